@@ -1,0 +1,31 @@
+from .api.datasets import (
+    add_dataset as add_dataset,
+    check_dataset as check_dataset,
+    dataset_stats as dataset_stats,
+    fetch_dataset as fetch_dataset,
+    list_datasets as list_datasets,
+)
+from .api.plugins import check_plugins as check_plugins, list_plugins as list_plugins, new_plugin as new_plugin
+from .api.running import Results as Results, run as run
+from .api.runs import (
+    export_run as export_run,
+    get_run as get_run,
+    leaderboard as leaderboard,
+    list_runs as list_runs,
+    remove_runs as remove_runs,
+)
+from .common.errors import LowbenchError as LowbenchError, NotReady as NotReady
+from .plugin.context import Context as Context
+from .plugin.hooks import hookimpl as hookimpl
+from .plugin.outputs import Detections as Detections, Image as Image, Proposals as Proposals
+from .plugin.specs import (
+    Denoiser as Denoiser,
+    DetectFn as DetectFn,
+    Detector as Detector,
+    Enhancer as Enhancer,
+    ImageFn as ImageFn,
+    ProposeFn as ProposeFn,
+    Proposer as Proposer,
+    Weights as Weights,
+)
+from .store.records import Failure as Failure, Result as Result

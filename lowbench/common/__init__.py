@@ -1,0 +1,1 @@
+"""Errors, folders, digests, downloads and progress: what every layer needs."""

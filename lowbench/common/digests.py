@@ -1,0 +1,67 @@
+"""sha256 digests of values, files and folders."""
+
+import hashlib
+import os
+import time
+from pathlib import Path
+
+import msgspec
+
+from lowbench.common.memo import Memo
+
+_ALWAYS_HASHED_BYTES = 1 << 20
+_COARSEST_FILE_CLOCK_NS = 2_000_000_000
+
+
+def of_bytes(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def of_value(*parts: object) -> str:
+    return of_bytes(msgspec.json.encode(parts, order="deterministic"))
+
+
+def of_file(path: Path) -> str:
+    status = path.stat()
+    if status.st_size <= _ALWAYS_HASHED_BYTES:
+        return of_bytes(path.read_bytes())
+    memo, now = Memo("digests", str(path), tuple[str, str]), stamp(status)
+    known = memo.get()
+    if known is None or known[0] != now:
+        with path.open("rb") as file:
+            known = memo.put((now, hashlib.file_digest(file, "sha256").hexdigest()))
+    return known[1]
+
+
+def of_path(path: Path) -> str:
+    """A file's digest, or that of a folder's visible files and their places in it."""
+    if not path.is_dir():
+        return of_file(path)
+    return of_value({file.relative_to(path).as_posix(): of_file(file) for file in visible_files(path)})
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """Every file below `folder`, through links, without hidden files and what tools leave behind."""
+    found: list[Path] = []
+    visited = set()
+    for parent, children, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        if (real := here.resolve()) in visited:
+            children.clear()
+            continue
+        visited.add(real)
+        children[:] = sorted(filter(is_visible, children))
+        found += filter(Path.is_file, (here / name for name in sorted(names) if is_visible(name)))
+    return found
+
+
+def is_visible(name: str) -> bool:
+    return not name.startswith(".") and name not in ("__MACOSX", "__pycache__")
+
+
+def stamp(status: os.stat_result) -> str:
+    """Changes whenever the file does."""
+    now = time.time_ns()
+    # A second edit within one tick of the file system's clock would leave the same stamp.
+    settled = abs(now - status.st_mtime_ns) > _COARSEST_FILE_CLOCK_NS
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{0 if settled else now}"

@@ -1,0 +1,1 @@
+"""What a plugin is, and how one is imported, loaded, identified and checked."""

@@ -1,0 +1,85 @@
+"""A model in memory: loaded once, then called with a seed, a private copy of the image and a checked result."""
+
+import importlib
+import random
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from lowbench.common import downloads, folders
+from lowbench.common.errors import NotReady
+from lowbench.plugin import discovery, identity, libraries, outputs, reads
+from lowbench.plugin.context import Context
+from lowbench.plugin.namespace import Namespace
+from lowbench.plugin.survey import survey
+
+
+class Conditions(msgspec.Struct, frozen=True):
+    device: str = "cpu"
+    threads: int = 1
+    seed: int = 0
+
+
+class LoadedModel:
+    def __init__(self, model: identity.Model, conditions: Conditions, progress: downloads.OnProgress) -> None:
+        started = time.perf_counter()
+        offer = model.offer
+        self.kind = offer.kind
+        self._namespace = Namespace(offer.source)
+        arguments: dict[str, object] = dict(model.values)
+        for parameter in offer.parameters:
+            if parameter.type == "path" and isinstance(text := arguments[parameter.name], str):
+                arguments[parameter.name] = folders.absolute(text)
+        read: set[Path] = set()
+        self._context = Context(conditions.device, conditions.threads, None, progress)
+        with self._namespace.entered():
+            if "torch" in libraries.versions(survey(self._namespace).libraries):
+                _prepare_torch()
+            with reads.watching(self._namespace, read):
+                self._seed(conditions.seed)
+                specs, _ = discovery.registered(self._namespace.import_plugin())
+                spec = next((s for s in specs if (s.kind, s.name) == (offer.kind, offer.name)), None)
+                if spec is None:
+                    raise NotReady(f"{offer.source.target} no longer registers it.")
+                self.random = spec.random
+                self._context = Context(conditions.device, conditions.threads, spec.weights, progress)
+                self._seed(conditions.seed)
+                self._function = spec.load(self._context, **arguments)
+            if not callable(self._function):
+                raise TypeError(f"load must return a function of an image, not {type(self._function).__name__}")
+            found = survey(self._namespace)  # again, since load may have extended sys.path
+        self.identified = identity.identify(model, self._namespace, found, self._context, read)
+        self._namespace.sealed = True
+        self.load_seconds = time.perf_counter() - started
+
+    def __call__(self, image: outputs.Image, seed: int) -> tuple[outputs.Output, float]:
+        """The output, and the seconds that the model took."""
+        private = image.copy()  # other pipelines share `image`, and a model may write to its input
+        with self._namespace.entered():
+            self._seed(seed)
+            started = time.perf_counter()
+            output = self._function(private)
+            seconds = time.perf_counter() - started
+        return outputs.checked(self.kind, output, image), seconds
+
+    def _seed(self, seed: int) -> None:
+        self._context.seed = seed
+        # In place, since load may have kept the generator.
+        self._context.rng.bit_generator.state = np.random.PCG64(seed).state
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(seed)
+        if cv2 := sys.modules.get("cv2"):
+            cv2.setRNGSeed(seed >> 1)
+
+
+def _prepare_torch() -> None:
+    """Import torch ahead of the plugin, so that it is seeded, and make float32 mean float32."""
+    torch = importlib.import_module("torch")
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.deterministic = True

@@ -1,0 +1,80 @@
+"""What a plugin says about a model, apart from loading it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from lowbench.plugin.outputs import Detections, Image, Proposals
+
+ImageFn = Callable[[Image], Image]
+DetectFn = Callable[[Image], Detections]
+ProposeFn = Callable[[Image], Proposals]
+
+Fn = TypeVar("Fn")
+
+NAME = re.compile(r"[^\s:,=+]+")
+
+
+@dataclass(frozen=True)
+class Weights:
+    url: str
+    sha256: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sha256", self.sha256.lower())
+        if not re.fullmatch(r"[0-9a-f]{64}", self.sha256):
+            raise ValueError(f"a sha256 is 64 hexadecimal digits, not '{self.sha256}'")
+
+
+@dataclass(frozen=True)
+class Spec(Generic[Fn]):
+    """A model. `load(ctx, **parameters)` returns the function that is called on each image."""
+
+    kind: ClassVar[str]
+
+    name: str
+    load: Callable[..., Fn]
+    _: KW_ONLY
+    description: str = ""
+    licence: str | None = None
+    source: str | None = None
+    weights: Weights | None = None
+    training_data: Sequence[str] = ()
+    requires: Sequence[str] = ()
+    """Modules that must be installed for the model to be ready."""
+    downloads: bool = False
+    """Whether `load` downloads files by its own means, and not through `weights`."""
+    random: bool = False
+    """Whether the output is meant to depend on the seed."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not NAME.fullmatch(self.name):
+            raise ValueError(f"a model's name is text without spaces or any of ':,=+', not {self.name!r}")
+        if not callable(self.load):
+            raise TypeError(f"the second argument of '{self.name}' must be its load function")
+        if not isinstance(self.weights, Weights | None):
+            raise TypeError(f"the weights of '{self.name}' must be lowbench.Weights(url, sha256)")
+        for field in ("training_data", "requires"):
+            value = getattr(self, field)
+            object.__setattr__(self, field, (value,) if isinstance(value, str) else tuple(value))
+
+
+class Detector(Spec[DetectFn]):
+    kind = "detector"
+
+
+class Enhancer(Spec[ImageFn]):
+    kind = "enhancer"
+
+
+class Denoiser(Spec[ImageFn]):
+    kind = "denoiser"
+
+
+class Proposer(Spec[ProposeFn]):
+    kind = "proposer"
+
+
+SPEC_TYPES = {spec.kind: spec for spec in (Detector, Proposer, Enhancer, Denoiser)}
+IMAGE_KINDS = ("enhancer", "denoiser")
