@@ -1,0 +1,1 @@
+"""Datasets: their readers, their images and their class names."""

@@ -1,0 +1,80 @@
+"""Checks a dataset for what would stop a run, and for what a careful user should know."""
+
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import numpy as np
+
+from lowbench.common.errors import LowbenchError
+from lowbench.common.reporter import Reporter
+from lowbench.data import images
+from lowbench.data.dataset import OBJECT, Dataset, Sample
+
+
+class Remark(msgspec.Struct, frozen=True):
+    what: str
+    error: bool
+    """Whether it stops a run or spoils its scores."""
+    images: list[str]
+
+
+class Audit(msgspec.Struct, frozen=True):
+    dataset: str
+    demo: bool
+    images: int
+    passed: bool
+    remarks: list[Remark]
+    notes: list[str]
+
+
+_MISSING = "missing"
+_UNREADABLE = "unreadable"
+_OUTSIDE = "with a box wholly outside the picture (was it resized or rotated?)"
+_ERRORS = (_MISSING, _UNREADABLE, _OUTSIDE)
+
+
+def audit(dataset: Dataset, reporter: Reporter) -> Audit:
+    found = defaultdict(list)
+    with ThreadPoolExecutor() as pool:
+        examined = pool.map(lambda sample: _examine(sample, dataset.exif), dataset.samples)
+        for done, remarks in enumerate(examined, 1):
+            for what, image in remarks:
+                found[what].append(image)
+            reporter.advance("Decoding images", done, len(dataset.samples))
+    if copies := _copies_across_splits(dataset):
+        found["identical to an image of another split"] = copies
+    remarks_found = [Remark(what, what in _ERRORS, names) for what, names in found.items()]
+    remarks_found.sort(key=lambda remark: (not remark.error, remark.what))
+    passed = not any(remark.error for remark in remarks_found)
+    return Audit(dataset.name, dataset.demo, len(dataset.samples), passed, remarks_found, dataset.notes)
+
+
+def _examine(sample: Sample, exif: bool) -> list[tuple[str, str]]:
+    boxes = np.frombuffer(sample.objects, OBJECT)["xywh"]
+    found = [] if len(boxes) else [("without a box (scored: any detection there is false)", sample.name)]
+    if sample.image is None:
+        return [*found, (_MISSING, sample.name)]
+    try:
+        size = images.load(sample.image, exif).shape[1::-1]
+    except LowbenchError as error:
+        return [*found, (_UNREADABLE, f"{sample.name} ({error})")]
+    starts, ends = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+    if ((starts >= size) | (ends <= 0)).any():
+        found.append((_OUTSIDE, sample.name))
+    elif ((starts < 0) | (ends > size)).any():
+        found.append(("with a box across the border (scored as given)", sample.name))
+    return found
+
+
+def _copies_across_splits(dataset: Dataset) -> list[str]:
+    by_content = defaultdict(list)
+    for split in dataset.splits.keys() - {"all"}:
+        for sample in dataset.split(split).samples:
+            if sample.image:
+                by_content[sample.image.sha256].append((sample.name, split))
+    return sorted(
+        " = ".join(f"{name} ({split})" for name, split in sorted(copies))
+        for copies in by_content.values()
+        if len({split for _, split in copies}) > 1
+    )

@@ -1,0 +1,115 @@
+"""A dataset's files, read in place whether they lie in folders or in zips."""
+
+import functools
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+import msgspec
+
+from lowbench.common import digests, folders
+from lowbench.common.errors import LowbenchError
+
+MAX_FILE_BYTES = 512 << 20
+MAX_INNER_ZIP_BYTES = 16 << 30
+
+ZIP_ERRORS = (OSError, EOFError, RuntimeError, KeyError, zipfile.BadZipFile, zlib.error)
+
+
+class File(msgspec.Struct, frozen=True, array_like=True):
+    path: str
+    member: str | None
+    """Its name inside the zip at `path`."""
+    size: int
+    stamp: str
+
+    def __str__(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else self.path
+
+    @property
+    def name(self) -> str:
+        return str(self).replace("\\", "/").rpartition("/")[2]
+
+    def read(self) -> bytes:
+        if self.size > MAX_FILE_BYTES:
+            raise LowbenchError(f"{self} is over the limit of {MAX_FILE_BYTES >> 20} MiB for one file.")
+        try:
+            if self.member is None:
+                return Path(self.path).read_bytes()
+            return _archive(self.path, self.stamp).read(self.member)
+        except ZIP_ERRORS as error:
+            raise LowbenchError(f"Cannot read {self}: {error}") from error
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """The lines that are not blank, numbered from 1."""
+        try:
+            text = self.read().decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise LowbenchError(f"{self} is not UTF-8 text. Save it again as UTF-8.") from error
+        return ((number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip())
+
+
+@dataclass
+class Tree:
+    """Every file below a folder or in a zip, those in zips and in zips within zips included."""
+
+    root: Path
+    files: list[File] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+
+
+def on_disk(root: Path) -> list[File]:
+    """The files as the file system has them, with the zips unopened."""
+    if not root.exists():
+        raise LowbenchError(f"{root} does not exist.")
+    found = []
+    for path in digests.visible_files(root) if root.is_dir() else [root]:
+        status = path.stat()
+        found.append(File(str(path), None, status.st_size, digests.stamp(status)))
+    return found
+
+
+def open_zips(root: Path, files: list[File]) -> Tree:
+    tree = Tree(root)
+    for file in files:
+        _add(file, tree, depth=0)
+    return tree
+
+
+def _add(file: File, tree: Tree, depth: int) -> None:
+    if not file.name.lower().endswith(".zip"):
+        tree.files.append(file)
+        return
+    try:
+        if depth > 1:
+            raise zipfile.BadZipFile("zips are read only two deep")
+        path = _unpack(file) if file.member else file.path
+        members = _archive(path, file.stamp).infolist()
+    except ZIP_ERRORS as error:
+        tree.unreadable.append(f"{file} cannot be opened ({error}). Is it a complete download?")
+        return
+    for member in members:
+        parts = PurePosixPath(member.filename.replace("\\", "/")).parts
+        if not member.is_dir() and all(map(digests.is_visible, parts)):
+            _add(File(path, member.filename, member.file_size, file.stamp), tree, depth + 1)
+
+
+def _unpack(inner: File) -> str:
+    """A zip within a zip has no random access, so it is copied out once."""
+    if inner.size > MAX_INNER_ZIP_BYTES:
+        raise zipfile.BadZipFile(f"it is over the limit of {MAX_INNER_ZIP_BYTES >> 30} GiB for a zip in a zip")
+    outer = _archive(inner.path, inner.stamp)
+    member = outer.getinfo(inner.member or "")
+    target = folders.cache() / "zips" / f"{digests.of_value(member.filename, member.CRC, inner.size)[:32]}.zip"
+    if not target.exists():
+        with outer.open(member) as source, folders.replacing(target) as copy:
+            shutil.copyfileobj(source, copy)
+    return str(target)
+
+
+@functools.lru_cache(maxsize=16)
+def _archive(path: str, stamp: str) -> zipfile.ZipFile:
+    return zipfile.ZipFile(path)
