@@ -1,0 +1,3 @@
+from lowbench.cli import main
+
+main()

@@ -1,0 +1,60 @@
+"""Stored runs, and the leaderboard that shows them."""
+
+from pathlib import Path
+
+import msgspec
+from sqlite_utils import Database
+
+from lowbench.api.arguments import PathLike
+from lowbench.common import folders
+from lowbench.site import pages
+from lowbench.store import database, predictions, runs
+from lowbench.store.records import Result
+
+
+def list_runs() -> list[Result]:
+    """The newest comes last."""
+    with database.opened() as db:
+        return runs.load(db)
+
+
+def get_run(run: str) -> Result:
+    """By its id, a unique prefix of it, or its name."""
+    with database.opened() as db:
+        return runs.load(db, [runs.resolve(db, run)])[0]
+
+
+def remove_runs(*names: str) -> list[Result]:
+    """Delete runs, with the predictions that no other run rests on. One unknown name, and none is deleted."""
+    with database.opened() as db:
+        removed = runs.load(db, list(dict.fromkeys(runs.resolve(db, name) for name in names)))
+        for result in removed:
+            runs.remove(db, result.run)
+        refresh_leaderboard(db)
+    return removed
+
+
+def export_run(run: str) -> bytes:
+    """A run's predictions as COCO results JSON, with images by file name and the model's own class names."""
+    with database.opened() as db:
+        pipeline, images = runs.inputs(db, runs.resolve(db, run))
+        stored = predictions.load(db, pipeline, [sha256 for _, sha256 in images])
+    columns = (stored.image, stored.label, stored.xywh, stored.score)
+    return msgspec.json.encode(
+        [
+            {"image_id": images[image][0], "category_name": stored.names[label], "bbox": box, "score": score}
+            for image, label, box, score in zip(*(column.tolist() for column in columns), strict=True)
+        ]
+    )
+
+
+def leaderboard(out: PathLike | None = None) -> Path:
+    """Write the leaderboard, and return its front page. One written to `out` shows no local folder."""
+    with database.opened() as db:
+        if out is None:
+            return refresh_leaderboard(db)
+        return pages.write(runs.load(db), folders.absolute(out), publishing=True)
+
+
+def refresh_leaderboard(db: Database) -> Path:
+    return pages.write(runs.load(db), folders.home() / "leaderboard", publishing=False)

@@ -1,0 +1,45 @@
+"""The command line. Its modules import the rest of lowbench inside their commands, to keep `--help` quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from lowbench.cli import data, leaderboard, plugins, run, runs
+from lowbench.common.errors import LowbenchError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(run.run)
+app.command()(leaderboard.leaderboard)
+app.add_typer(data.app, name="data")
+app.add_typer(plugins.app, name="plugins")
+app.add_typer(runs.app, name="runs")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"lowbench {version('lowbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _lowbench(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Benchmark object detection in low light. Start with: lowbench run"""
+
+
+def main() -> None:
+    try:
+        app(prog_name="lowbench")
+    except (LowbenchError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_status if isinstance(error, LowbenchError) else 2)

@@ -1,0 +1,32 @@
+"""Printing to stdout. Users' text is never read as markup."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], title: str | None = None, text_columns: int = 1
+) -> None:
+    """The first `text_columns` are set left, and the rest, which hold numbers, right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    # In a pipe or a file nothing is wrapped, so that each row can be searched as one line.
+    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 10_000)
+    columns = [
+        Column(header, justify="left" if index < text_columns else "right", overflow="fold")
+        for index, header in enumerate(headers)
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in rows:
+        table.add_row(*row)
+    if title:
+        console.print(f"\n{title}", style="bold", soft_wrap=True)
+    console.print(table)

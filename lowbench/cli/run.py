@@ -1,0 +1,67 @@
+"""lowbench run"""
+
+from typing import Annotated
+
+import typer
+
+import lowbench
+from lowbench.cli import options
+from lowbench.cli.output import print_json
+from lowbench.common.errors import count, some
+
+
+def _models(kind: str) -> object:
+    return typer.Option(f"--{kind}", metavar="MODEL", help=f"Repeat it for more {kind}s.")
+
+
+def run(
+    dataset: Annotated[str, typer.Option("--dataset", "-d", help="A name from `data list`.")] = "demo",
+    split: Annotated[str | None, typer.Option(help="By default, the dataset's test split.")] = None,
+    detectors: Annotated[list[str] | None, _models("detector")] = None,
+    proposers: Annotated[list[str] | None, _models("proposer")] = None,
+    enhancers: Annotated[list[str] | None, _models("enhancer")] = None,
+    denoisers: Annotated[list[str] | None, _models("denoiser")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Run every plugin that is ready.")] = False,
+    plugins: options.PluginFiles = None,
+    denoise_first: Annotated[bool, typer.Option("--denoise-first", help="Denoise, then enhance.")] = False,
+    only_classes: Annotated[str, typer.Option(metavar="A,B", help="Score these classes, on their own board.")] = "",
+    limit: Annotated[int | None, typer.Option(help="Try only this many images. Enters no board.")] = None,
+    seed: Annotated[int, typer.Option(help="Seeds each call, together with the image.")] = 0,
+    device: options.Device = "auto",
+    workers: options.Workers = 1,
+    timeout: options.Timeout = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run models over a dataset, score them and refresh the leaderboard.
+
+    A MODEL is written name or name:key=value,key=value. The flags span a grid, which always holds the raw
+    images as the control. Stop it at any time: the same command computes only what is missing.
+    """
+    results = lowbench.run(
+        dataset,
+        split=split,
+        detectors=detectors or (),
+        proposers=proposers or (),
+        enhancers=enhancers or (),
+        denoisers=denoisers or (),
+        all=everything,
+        plugins=plugins or (),
+        denoise_first=denoise_first,
+        only_classes=only_classes,
+        limit=limit,
+        seed=seed,
+        device=device,
+        workers=workers,
+        timeout=timeout,
+    )
+    if as_json:
+        print_json(list(results))
+    elif results:
+        from lowbench.cli.reports import print_grid
+
+        print_grid(results)
+    typer.echo(f"Leaderboard: {results.leaderboard}", err=as_json)
+    if results.failures:
+        unfinished = list(dict.fromkeys(name for failure in results.failures for name in failure.pipelines))
+        typer.echo(f"{count(len(unfinished), 'pipeline')} did not finish: {some(unfinished, 8)}.", err=True)
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""From a grid of models to stored predictions and scores."""

@@ -1,0 +1,111 @@
+"""The models on offer, learnt from workers and remembered until a plugin's files change."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lowbench.common.errors import LowbenchError, NotReady, unknown
+from lowbench.common.memo import Memo
+from lowbench.plugin import identity, libraries, parameters, sources
+from lowbench.plugin.discovery import Listing, Offer
+from lowbench.plugin.identity import Model
+from lowbench.plugin.sources import Source
+from lowbench.running.pool import Pool
+
+
+class Unusable(NotReady):
+    """The model is asked for correctly, but its plugin is broken or lacks something."""
+
+
+@dataclass(frozen=True)
+class Broken:
+    source: Source
+    error: str
+    log: str | None = None
+
+    @property
+    def problem(self) -> str:
+        return self.error + (f" (traceback: {self.log})" if self.log else "")
+
+    def __str__(self) -> str:
+        return f"The plugin {self.source.target} is broken: {self.problem}"
+
+
+class Catalog:
+    def __init__(self, files: Sequence[str | os.PathLike[str]], pool: Pool) -> None:
+        self.offers: list[Offer] = []
+        self.broken: list[Broken] = []
+        self._pool = pool
+        self._environment = libraries.environment()
+        self._sources: set[Source] = set()
+        self._add([*sources.bundled(), *map(sources.from_file, files)])
+
+    def add_installed(self) -> None:
+        """Only on demand, so that an installed plugin that hangs cannot delay runs that do not use it."""
+        self._add(sources.installed())
+
+    def from_files(self) -> list[Offer]:
+        return [offer for offer in self.offers if offer.source.origin == "file"]
+
+    def obstacle(self, offer: Offer) -> str | None:
+        """Why the model cannot run, whatever its parameters."""
+        rivals = [each for each in self._named(offer.name, [offer.kind]) if each is not offer]
+        if offer.source.origin != "installed":
+            rivals = [each for each in rivals if each.source.origin != "installed"]
+        if rivals:
+            return f"{rivals[0].source.target} has another {offer.kind} of this name; rename one"
+        if offer.missing_modules:
+            return f"install what provides the module {', '.join(offer.missing_modules)}"
+        return None
+
+    def runs_bare(self, offer: Offer) -> bool:
+        return not self.obstacle(offer) and not any(parameter.required for parameter in offer.parameters)
+
+    def model(self, text: str, kinds: Sequence[str]) -> Model:
+        """The model written `name` or `name:key=value`."""
+        name, given = parameters.parse(text)
+        if not self._named(name, kinds):
+            self.add_installed()
+        named = self._named(name, kinds)
+        if not named:
+            if other := next((offer for offer in self.offers if offer.name == name), None):
+                raise LowbenchError(f"'{name}' is no {' or '.join(kinds)}. Give it as --{other.kind}.")
+            known = (offer.name for offer in self.offers if offer.kind in kinds)
+            message = unknown(kinds[0] if len(kinds) == 1 else "model", name, known)
+            if self.broken:
+                raise Unusable("\n  ".join([message, *map(str, self.broken)]))
+            raise LowbenchError(message)
+        offer = named[0]
+        if obstacle := self.obstacle(offer):
+            raise Unusable(f"it is not ready: {obstacle}.")
+        return with_parameters(offer, given)
+
+    def _named(self, name: str, kinds: Sequence[str]) -> list[Offer]:
+        return [offer for offer in self.offers if offer.name == name and offer.kind in kinds]
+
+    def _add(self, found: Sequence[Source]) -> None:
+        for source in found:
+            if source not in self._sources:
+                self._sources.add(source)
+                self._discover(source)
+
+    def _discover(self, source: Source) -> None:
+        memo = Memo("listings", (source, self._environment), Listing)
+        listing = memo.get()
+        if listing is None or not identity.unchanged(listing.inputs):
+            answer = self._pool.call("discover", source)
+            if answer.failure:
+                self.broken.append(Broken(source, answer.failure.reason, answer.failure.log))
+                return
+            listing = answer.value
+            assert listing is not None
+            if not listing.errors:  # an error may have a cause outside the plugin's files
+                memo.put(listing)
+        self.offers += listing.offers
+        self.broken += [Broken(source, error) for error in listing.errors]
+
+
+def with_parameters(offer: Offer, given: dict[str, str]) -> Model:
+    values = parameters.bind(offer.name, offer.parameters, given)
+    label = parameters.written(offer.name, {name: value for name, value in values.items() if name in given})
+    return Model(offer, values, label)

@@ -1,0 +1,79 @@
+"""From the models that the user names to the pipelines that they span."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import lowbench_plugins
+from lowbench.plugin.identity import Model
+from lowbench.plugin.specs import SPEC_TYPES
+from lowbench.running.catalog import Catalog, Unusable, with_parameters
+from lowbench.running.messages import Route
+
+
+@dataclass
+class Grid:
+    labels: list[str] = field(default_factory=list)
+    kinds: list[str] = field(default_factory=list)
+    models: dict[int, Model] = field(default_factory=dict)
+    unusable: dict[int, str] = field(default_factory=dict)
+    """Why there is no model for an index."""
+    optional: set[int] = field(default_factory=set)
+    """Those that only `--all` asked for. They are passed over if they turn out not to be ready."""
+    routes: list[Route] = field(default_factory=list)
+
+    def name(self, route: Route) -> str:
+        return "+".join(self.labels[index] for index in route)
+
+    def describe(self, index: int) -> str:
+        return f"{self.kinds[index]} {self.labels[index]}"
+
+    def include(self, model: Model, optional: bool = False) -> None:
+        same = (model.offer, model.values)
+        if all((each.offer, each.values) != same for each in self.models.values()):
+            self.optional |= {len(self.labels)} if optional else set()
+            self.models[len(self.labels)] = model
+            self.labels.append(model.label)
+            self.kinds.append(model.offer.kind)
+
+    def ask_for(self, kind: str, text: str, catalog: Catalog) -> None:
+        try:
+            self.include(catalog.model(text, [kind]))
+        except Unusable as error:
+            self.unusable[len(self.labels)] = str(error)
+            self.labels.append(text)
+            self.kinds.append(kind)
+
+
+def span(named: Mapping[str, Sequence[str]], everything: bool, denoise_first: bool, catalog: Catalog) -> Grid:
+    """Every enhancer with every denoiser before every model, each also without: the raw control is always in."""
+    grid = Grid()
+    for kind, texts in named.items():
+        for text in texts:
+            grid.ask_for(kind, text, catalog)
+    if everything:
+        catalog.add_installed()
+        for offer in filter(catalog.runs_bare, catalog.offers):
+            grid.include(with_parameters(offer, {}), optional=True)
+    elif not grid.labels:
+        _fill_bare(grid, catalog)
+    if not {"detector", "proposer"} & set(grid.kinds):
+        grid.ask_for("detector", lowbench_plugins.DEFAULT_DETECTOR, catalog)
+
+    of_kind = {kind: [i for i, each in enumerate(grid.kinds) if each == kind] for kind in SPEC_TYPES}
+    for last, denoiser, enhancer in itertools.product(
+        of_kind["detector"] + of_kind["proposer"], [None, *of_kind["denoiser"]], [None, *of_kind["enhancer"]]
+    ):
+        before = (denoiser, enhancer) if denoise_first else (enhancer, denoiser)
+        grid.routes.append((*(index for index in before if index is not None), last))
+    return grid
+
+
+def _fill_bare(grid: Grid, catalog: Catalog) -> None:
+    """With no model named: those of the plugin files, or else the bundle's defaults."""
+    for offer in catalog.from_files():
+        grid.ask_for(offer.kind, offer.name, catalog)
+    if not grid.labels and catalog.broken:
+        raise Unusable("\n".join(map(str, catalog.broken)))
+    for name in () if grid.labels else lowbench_plugins.DEFAULT_ENHANCERS:
+        grid.ask_for("enhancer", name, catalog)

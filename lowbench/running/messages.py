@@ -1,0 +1,77 @@
+"""What the parent asks of a worker, and what the worker reports while it answers."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from lowbench.data.dataset import ImageFile
+from lowbench.plugin.identity import Model
+from lowbench.plugin.outputs import Proposals
+
+Route = tuple[int, ...]
+"""Models in the order that an image passes them, by their index: a pipeline, or the start of several."""
+
+
+class Request(NamedTuple):
+    method: str
+    """Of `Worker`."""
+    arguments: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    models: dict[int, tuple[Model, str]]
+    """Each with the key that it had when the work was planned."""
+    exif: bool
+    images: list[ImageFile]
+    routes: dict[str, list[Route]]
+    """The pipelines to compute, by the image's sha256."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a worker is doing. With no image, it is loading the route's last model; with no route, decoding."""
+
+    route: Route = ()
+    image: str | None = None
+
+
+@dataclass(frozen=True)
+class Began:
+    step: Step
+    seconds: float
+    """How long the worker may now stay silent."""
+
+
+@dataclass(frozen=True)
+class Downloading:
+    activity: str
+    done: int
+    total: int | None
+
+
+@dataclass(frozen=True)
+class Computed:
+    step: Step
+    output: Proposals
+    seconds: list[float]
+
+
+@dataclass(frozen=True)
+class Failed:
+    step: Step
+    reason: str
+    not_ready: bool = False
+    """The cause is this machine's, such as a download that cannot be made."""
+    hung: bool = False
+    log: str | None = None
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The last event of every request. It holds a value, or the failure that ended the request."""
+
+    value: Any = None
+    failure: Failed | None = None
+
+
+Event = Began | Downloading | Computed | Failed | Finished

@@ -1,0 +1,88 @@
+"""Hands requests to workers."""
+
+import contextlib
+import queue
+import sys
+from collections.abc import Callable
+from typing import Self
+
+from lowbench.common.reporter import Reporter
+from lowbench.plugin.loading import Conditions
+from lowbench.running.messages import Downloading, Event, Finished, Request
+from lowbench.running.process import Inbox, Process
+from lowbench.running.worker import Worker
+
+DEFAULT_TIMEOUT = 120.0
+
+_SECONDS_BETWEEN_TICKS = 0.1
+
+Handler = Callable[[Request, Event], None]
+
+
+class Pool:
+    """`size` worker processes, started when they are first needed. With none, the work is done in this one."""
+
+    def __init__(self, size: int, conditions: Conditions, timeout: float, reporter: Reporter) -> None:
+        self.size, self.conditions, self._timeout, self._reporter = size, conditions, timeout, reporter
+        self._processes: list[Process] = []
+        self._events: Inbox = queue.SimpleQueue()
+        self._inline = Worker(conditions, timeout, lambda event: self._on_inline_event(event))
+        self._on_inline_event: Callable[[Event], None] = lambda event: None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._processes:
+            self._processes.pop().close()
+
+    def call(self, method: str, *arguments: object) -> Finished:
+        requests, events = iter([Request(method, arguments)]), list[Event]()
+        self.drive(lambda: next(requests, None), lambda _, event: events.append(event))
+        return next(event for event in events if isinstance(event, Finished))
+
+    def drive(
+        self, supply: Callable[[], Request | None], handle: Handler, tick: Callable[[], None] = lambda: None
+    ) -> None:
+        """Keep the workers busy until all are idle and `supply` has nothing. `tick` is called often."""
+
+        def deliver(request: Request, event: Event) -> None:
+            if isinstance(event, Downloading):
+                self._reporter.bytes(event.activity, event.done, event.total)
+            else:
+                handle(request, event)
+            tick()
+
+        if self.size == 0:
+            while request := supply():
+                self._serve_inline(request, deliver)
+            return
+        while self._assign(supply):
+            try:
+                process, event = self._events.get(timeout=_SECONDS_BETWEEN_TICKS)
+            except queue.Empty:
+                for process in self._processes:
+                    process.kill_if_overdue()
+                tick()
+                continue
+            request = process.request
+            if event is None:
+                self._processes.remove(process)
+            event = process.note(event)
+            if request:
+                deliver(request, event)
+
+    def _serve_inline(self, request: Request, deliver: Handler) -> None:
+        self._on_inline_event = lambda event: deliver(request, event)
+        with contextlib.redirect_stdout(sys.stderr):  # stdout is for results
+            self._inline.serve(request)
+
+    def _assign(self, supply: Callable[[], Request | None]) -> bool:
+        """Whether any worker is busy afterwards."""
+        while True:
+            idle = next((process for process in self._processes if process.request is None), None)
+            if (idle is None and len(self._processes) >= self.size) or (request := supply()) is None:
+                return any(process.request for process in self._processes)
+            if idle is None:
+                self._processes.append(idle := Process(self.conditions, self._timeout, self._events))
+            idle.submit(request)

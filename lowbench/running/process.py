@@ -1,0 +1,126 @@
+"""The parent's handle on one worker process. It turns the worker's death or silence into a failure."""
+
+import contextlib
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from lowbench.common import folders
+from lowbench.plugin.loading import Conditions
+from lowbench.running.child import end_process_group
+from lowbench.running.messages import Began, Event, Failed, Finished, Request, Step
+
+# A hung worker logs its stack and exits on its own. This is for one that cannot.
+_GRACE_SECONDS = 5.0
+_STARTING_SECONDS = 60.0
+# glibc gives large blocks back to the system, and a network then pays a page fault for each page of each layer.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
+
+Inbox = queue.SimpleQueue[tuple["Process", Event | None]]
+
+
+class Process:
+    def __init__(self, conditions: Conditions, timeout: float, events: Inbox) -> None:
+        self.request: Request | None = None
+        self._began = Began(Step(), _STARTING_SECONDS)
+        self._last_heard = time.monotonic()
+        self._log = _new_log()
+        threads = {"OMP_NUM_THREADS": str(conditions.threads), "NUMBA_NUM_THREADS": str(conditions.threads)}
+        state = {"LOWBENCH_HOME": str(folders.home()), "LOWBENCH_WEIGHTS": str(folders.weights())}
+        with self._log.open("ab") as log:
+            # Not multiprocessing, which would import the caller's script again. -P keeps the working folder
+            # off sys.path, and a session of its own keeps Ctrl-C for the parent.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", "lowbench.running.child"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=_KEEP_FREED_MEMORY | threads | dict(os.environ) | state,
+                start_new_session=True,
+            )
+        self._send((conditions, timeout))
+        self._reaper = threading.Thread(target=self._reap, daemon=True)
+        self._reaper.start()
+        threading.Thread(target=self._listen, args=(events,), daemon=True).start()
+
+    def submit(self, request: Request) -> None:
+        self.request, self._began, self._last_heard = (request, Began(Step(), _STARTING_SECONDS), time.monotonic())
+        self._send(request)
+
+    def note(self, event: Event | None) -> Event:
+        """Keep track of the worker. None, the end of its output, becomes the failure of its current step."""
+        if event is None:
+            event = Finished(failure=self._death())
+            self.close()
+        self._last_heard = time.monotonic()
+        if isinstance(event, Began):
+            self._began = event
+        elif isinstance(event, Failed) and event.step.route:
+            return replace(event, log=str(self._log))
+        elif isinstance(event, Finished):
+            self.request = None
+            if event.failure:
+                return Finished(failure=replace(event.failure, log=str(self._log)))
+        return event
+
+    def kill_if_overdue(self) -> None:
+        if self.request and time.monotonic() - self._last_heard > self._began.seconds + _GRACE_SECONDS:
+            end_process_group(self._process.pid)
+
+    def close(self) -> None:
+        if self._process.returncode is None:
+            end_process_group(self._process.pid)
+        self._reaper.join()
+        with contextlib.suppress(OSError):
+            if self._process.stdin:
+                self._process.stdin.close()
+        with contextlib.suppress(OSError):
+            if self.request is None and self._log.stat().st_size == 0:
+                self._log.unlink()
+
+    def _death(self) -> Failed:
+        step, allowed = self._began.step, self._began.seconds
+        with self._log.open("a+b") as log:
+            log.seek(max(0, log.tell() - 100_000))
+            timed_out = b"Timeout (" in log.read() or time.monotonic() - self._last_heard > allowed
+            self._reaper.join(_GRACE_SECONDS)
+            code = self._process.returncode or 0
+            if timed_out:
+                reason = f"it hung: no answer in {allowed:.3g} s. If it is only slow, raise --timeout."
+            elif code < 0:
+                hint = ", as happens when memory runs out" if signal.Signals(-code).name == "SIGKILL" else ""
+                reason = f"its process was ended by {signal.Signals(-code).name}{hint}."
+            else:
+                reason = f"its process exited with status {code}."
+            log.write(f"lowbench: {reason}\n".encode())
+        return Failed(step, reason, hung=timed_out)
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # a dead worker is noticed where its output ends
+            if self._process.stdin:
+                pickle.dump(message, self._process.stdin)
+                self._process.stdin.flush()
+
+    def _reap(self) -> None:
+        self._process.wait()
+        end_process_group(self._process.pid)  # what a plugin forked would hold the pipe open
+
+    def _listen(self, events: Inbox) -> None:
+        assert self._process.stdout
+        with self._process.stdout as output, contextlib.suppress(Exception):
+            while True:
+                events.put((self, pickle.load(output)))
+        events.put((self, None))
+
+
+def _new_log() -> Path:
+    folder = folders.home() / "logs"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}.log"

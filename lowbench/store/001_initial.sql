@@ -1,0 +1,151 @@
+CREATE TABLE datasets (
+    name TEXT PRIMARY KEY,
+    path TEXT NOT NULL,
+    path_from_home TEXT NOT NULL, -- finds the data after a project folder has moved as a whole
+    partial INTEGER NOT NULL
+);
+
+CREATE TABLE hardware (
+    id INTEGER PRIMARY KEY,
+    description TEXT NOT NULL UNIQUE
+);
+
+CREATE TABLE pipelines (
+    id INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE, -- sha256 of the definition
+    definition TEXT NOT NULL -- JSON: each stage's identity, the decoding rule, seed, device type, precision
+);
+
+-- The record. Everything else derives from these rows.
+CREATE TABLE predictions (
+    pipeline INTEGER NOT NULL REFERENCES pipelines (id),
+    image TEXT NOT NULL, -- sha256 of the file
+    hardware INTEGER NOT NULL REFERENCES hardware (id),
+    seconds TEXT NOT NULL, -- JSON: decoding, then each stage
+    count INTEGER NOT NULL,
+    names TEXT NOT NULL, -- JSON: the distinct labels
+    labels BLOB NOT NULL, -- little-endian uint32 for each box, an index into names
+    boxes BLOB NOT NULL, -- x1, y1, x2, y2, score for each box: float32 where that is exact, else float64
+    UNIQUE (pipeline, image)
+);
+
+CREATE TABLE boards (
+    id TEXT PRIMARY KEY,
+    dataset TEXT NOT NULL,
+    split TEXT NOT NULL,
+    split_digest TEXT NOT NULL,
+    images INTEGER NOT NULL,
+    classes TEXT NOT NULL,
+    task TEXT NOT NULL,
+    protocol TEXT NOT NULL,
+    demo INTEGER NOT NULL,
+    partial INTEGER NOT NULL
+);
+
+CREATE TABLE image_sets (
+    digest TEXT PRIMARY KEY,
+    images TEXT NOT NULL -- JSON: [name, sha256] for each image
+);
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    board TEXT NOT NULL REFERENCES boards (id),
+    pipeline INTEGER NOT NULL REFERENCES pipelines (id),
+    image_set TEXT NOT NULL REFERENCES image_sets (digest),
+    entry TEXT NOT NULL, -- shared by runs that differ only in the content of code, weights or libraries
+    control TEXT, -- the same model's run on raw images
+    limited INTEGER NOT NULL,
+    enhancer TEXT,
+    denoiser TEXT,
+    model TEXT NOT NULL,
+    stages TEXT NOT NULL,
+    mapping TEXT NOT NULL, -- JSON: the model's label -> the dataset's class
+    unnamed_classes TEXT NOT NULL,
+    timings TEXT NOT NULL,
+    created TEXT NOT NULL,
+    sequence INTEGER NOT NULL -- rises each time that the run is asked for
+);
+CREATE INDEX runs_by_entry ON runs (board, entry, sequence);
+
+CREATE TABLE scores (
+    run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    slice TEXT NOT NULL, -- 'all', or such as 'light=Low'
+    images INTEGER NOT NULL,
+    objects INTEGER NOT NULL,
+    metrics TEXT NOT NULL,
+    classes TEXT NOT NULL,
+    UNIQUE (run, slice)
+);
+
+CREATE TABLE failures (
+    time TEXT NOT NULL,
+    plugin TEXT,
+    image TEXT,
+    reason TEXT NOT NULL,
+    log TEXT,
+    pipelines TEXT NOT NULL
+);
+
+-- A board ranks the newest version of each entry, among the runs that saw the same pixels as its newest run.
+CREATE VIEW run_status AS
+SELECT runs.id AS run, CASE
+    WHEN limited THEN 'limited'
+    WHEN sequence = (
+        SELECT max(sequence) FROM runs AS other
+        WHERE other.board = runs.board AND other.entry = runs.entry AND NOT other.limited
+    ) AND image_set = (
+        SELECT image_set FROM runs AS other
+        WHERE other.board = runs.board AND NOT other.limited ORDER BY sequence DESC LIMIT 1
+    ) THEN 'ranked'
+    ELSE 'superseded'
+END AS status
+FROM runs;
+
+CREATE VIEW slice_scores AS
+SELECT
+    runs.id AS run, runs.name, board, dataset, split, demo, partial, protocol, status,
+    slice, scores.images, objects,
+    json_extract(metrics, '$.ap') AS ap,
+    json_extract(metrics, '$.ap50') AS ap50,
+    json_extract(metrics, '$.ap75') AS ap75,
+    json_extract(metrics, '$.ap_small') AS ap_small,
+    json_extract(metrics, '$.ap_medium') AS ap_medium,
+    json_extract(metrics, '$.ap_large') AS ap_large,
+    json_extract(metrics, '$.ar100') AS ar100,
+    json_extract(metrics, '$.detection_rate') AS detection_rate
+FROM scores
+JOIN runs ON runs.id = scores.run
+JOIN boards ON boards.id = runs.board
+JOIN run_status ON run_status.run = runs.id;
+
+CREATE VIEW leaderboard AS
+SELECT
+    dataset, split, demo, partial, protocol, board, run, name, images,
+    ap, ap50, ap75, ap_small, ap_medium, ap_large, ar100, detection_rate
+FROM slice_scores
+WHERE slice = 'all' AND status = 'ranked'
+ORDER BY dataset, split, board, ap DESC, detection_rate DESC;
+
+CREATE VIEW class_scores AS
+SELECT
+    runs.id AS run, runs.name, dataset, split, slice, each.key AS class,
+    json_extract(each.value, '$.objects') AS objects,
+    json_extract(each.value, '$.detections') AS detections,
+    json_extract(each.value, '$.metrics.ap') AS ap,
+    json_extract(each.value, '$.metrics.ap50') AS ap50,
+    json_extract(each.value, '$.metrics.ap75') AS ap75
+FROM scores
+JOIN runs ON runs.id = scores.run
+JOIN boards ON boards.id = runs.board
+JOIN json_each(scores.classes) AS each;
+
+CREATE VIEW stage_times AS
+SELECT
+    runs.id AS run, runs.name,
+    json_extract(each.value, '$.stage') AS stage,
+    json_extract(each.value, '$.hardware') AS hardware,
+    json_extract(each.value, '$.images') AS images,
+    json_extract(each.value, '$.seconds') AS seconds_per_image
+FROM runs
+JOIN json_each(runs.timings) AS each;
