@@ -1,9 +1,10 @@
 """Hands requests to workers."""
 
 import contextlib
+import os
 import queue
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Self
 
 from lowbench.common.reporter import Reporter
@@ -74,7 +75,7 @@ class Pool:
 
     def _serve_inline(self, request: Request, deliver: Handler) -> None:
         self._on_inline_event = lambda event: deliver(request, event)
-        with contextlib.redirect_stdout(sys.stderr):  # stdout is for results
+        with _stdout_to_stderr():
             self._inline.serve(request)
 
     def _assign(self, supply: Callable[[], Request | None]) -> bool:
@@ -86,3 +87,17 @@ class Pool:
             if idle is None:
                 self._processes.append(idle := Process(self.conditions, self._timeout, self._events))
             idle.submit(request)
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """stdout is for results. Native code and subprocesses write to its descriptor, so that moves too."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -1,0 +1,149 @@
+"""Small datasets, plugins and a file server for the tests."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+import time
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import lowbench as lb
+
+COMMAND = [sys.executable, "-m", "lowbench"]
+
+PREAMBLE = """
+import os
+import numpy as np
+import lowbench as lb
+
+def note(name):
+    with open(os.environ["CALL_LOG"], "a") as log:
+        log.write(name + "\\n")
+
+def bright_box(image):
+    rows, columns = np.nonzero(image[..., 0] > image[0, 0, 0])
+    return [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1] if len(rows) else [0, 0, 3, 3]
+"""
+
+
+def plugin_text(kind, name, call, load="", parameters="", spec=""):
+    """A plugin with one model. `call` is the body of its function of `image`, and `load` runs before that."""
+    call, load = (textwrap.dedent(text).strip("\n") for text in (call, load))
+    return f"""{PREAMBLE}
+def load(ctx, {parameters}):
+{textwrap.indent(load, "    ")}
+    def call(image):
+        note({name!r})
+{textwrap.indent(call, "        ")}
+    return call
+
+@lb.hookimpl
+def lowbench_{kind}s():
+    return [lb.{kind.capitalize()}({name!r}, load, {spec})]
+"""
+
+
+BLOB = plugin_text("detector", "blob", "return lb.Detections([bright_box(image)], [0.9], ['person'])")
+
+
+def write(path, text):
+    path = Path(path).absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def plugin(kind, name, call="return image", *, folder="models", **parts):
+    return write(Path(folder) / f"{name}.py", plugin_text(kind, name, call, **parts))
+
+
+def calls():
+    """How often each model has been called since this was last asked."""
+    log = Path(os.environ["CALL_LOG"])
+    counted = Counter(log.read_text().split()) if log.exists() else Counter()
+    log.unlink(missing_ok=True)
+    return counted
+
+
+def make_exdark(folder, images=6):
+    """Image `i` is 80 + i wide, and has one person: a bright 30 × 40 box at (5 + i, 8)."""
+    rows = ["Name | Class | Light | In/Out | Train/Val/Test"]
+    for index in range(images):
+        name = f"2015_{index + 1:05}.png"
+        pixels = np.full((60, 80 + index, 3), 10, np.uint8)
+        pixels[8:48, 5 + index : 35 + index] = 90
+        (folder / "ExDark" / "People").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / "ExDark" / "People" / name)
+        box = f"% bbGt version=3\nPeople {6 + index} 9 30 40 0 0 0 0 0 0 0\n"
+        write(folder / "ExDark_Annno" / "People" / f"{name}.txt", box)
+        rows.append(f"{name} 11 {1 + index % 2} 2 3")
+    (folder / "imageclasslist.txt").write_bytes("\r\n".join([*rows, ""]).encode())
+    return folder
+
+
+def run(*files, **options):
+    """The models of these plugin files on `tiny`."""
+    return lb.run("tiny", plugins=files, **{"quiet": True, "device": "cpu"} | options)
+
+
+def cli(*arguments, status=0):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=900)
+    assert done.returncode == status, done.stderr
+    assert "Traceback (most recent call last)" not in done.stderr or "--workers" in arguments
+    return done
+
+
+def cli_json(*arguments, status=0):
+    return json.loads(cli(*arguments, "--json", status=status).stdout)
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+class FileServer(ThreadingHTTPServer):
+    """Serves `files` on loopback, with ranges. It hangs up at byte `cut[name]` of a file."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.files, self.cut, self.requests = {}, {}, []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        """A client that has seen the headers may hang up."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        name = self.path.lstrip("/")
+        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")[0])
+        self.server.requests.append((name, start))
+        content = self.server.files.get(name)
+        if content is None:
+            return self.send_error(404)
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Type", "application/octet-stream")
+        self.send_header("Content-Length", str(len(content) - start))
+        if start:
+            self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
+        self.end_headers()
+        return self.wfile.write(content[start : self.server.cut.get(name)])
+
+    def log_message(self, *_):
+        pass
