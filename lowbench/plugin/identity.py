@@ -66,10 +66,11 @@ def identify(model: Model, namespace: Namespace, found: Survey, context: Context
     }
     # These are known by their role, so that renaming one changes nothing.
     nameless = {*path_parameters.values(), *context.fetched}
-    others = {
+    declared = {path.resolve() for path in nameless | context.dependencies}
+    others = (context.dependencies - nameless) | {
         path
-        for path in (*context.dependencies, *filter(Path.is_file, {*read, *found.files}))
-        if nameless.isdisjoint((path, *path.parents))
+        for path in filter(Path.is_file, {*read, *found.files})
+        if declared.isdisjoint(each.resolve() for each in (path, *path.parents))
     }
     content = {path: digests.of_path(path) for path in nameless | others}
     code = {name: digests.of_bytes(code) for name, (_, code) in namespace.code.items()}
