@@ -1,3 +1,9 @@
+from .api.comparing import (
+    compare as compare,
+    compare_to_baselines as compare_to_baselines,
+    format_comparison as format_comparison,
+    save_comparison as save_comparison,
+)
 from .api.datasets import (
     add_dataset as add_dataset,
     check_dataset as check_dataset,
@@ -5,6 +11,7 @@ from .api.datasets import (
     fetch_dataset as fetch_dataset,
     list_datasets as list_datasets,
 )
+from .api.exporting import darken_dataset as darken_dataset, export_dataset as export_dataset
 from .api.plugins import check_plugins as check_plugins, list_plugins as list_plugins, new_plugin as new_plugin
 from .api.running import Results as Results, run as run
 from .api.runs import (
@@ -14,6 +21,7 @@ from .api.runs import (
     list_runs as list_runs,
     remove_runs as remove_runs,
 )
+from .api.scoring import score as score
 from .common.errors import LowbenchError as LowbenchError, NotReady as NotReady
 from .plugin.context import Context as Context
 from .plugin.hooks import hookimpl as hookimpl
@@ -28,4 +36,5 @@ from .plugin.specs import (
     Proposer as Proposer,
     Weights as Weights,
 )
+from .results.comparisons import Comparison as Comparison
 from .store.records import Failure as Failure, Result as Result

@@ -74,7 +74,7 @@ def lowbench_detectors() -> list[lb.Detector]:
             licence=_LICENCE,
             source="https://github.com/pytorch/vision",
             weights=_COCO_WEIGHTS,
-            training_data=["coco"],
+            training_data=["coco/train"],
             requires=_REQUIRES,
         ),
     ]

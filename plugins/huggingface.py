@@ -57,7 +57,7 @@ def lowbench_detectors() -> list[lb.Detector]:
                 description=f"{title} with a ResNet-50 backbone",
                 licence="Apache-2.0",
                 source=f"https://huggingface.co/{model}",
-                training_data=["coco"],
+                training_data=["coco/train"],
                 downloads=True,
                 requires=_REQUIRES,
             )

@@ -46,7 +46,7 @@ def _on_luma(change: Callable[[lb.Image], Any]) -> lb.ImageFn:
 @lb.hookimpl
 def lowbench_enhancers() -> list[lb.Enhancer]:
     return [
-        lb.Enhancer(name, load, description=description, licence="Apache-2.0", requires=["cv2"])
+        lb.Enhancer(name, load, description=description, licence="Apache-2.0", requires=["cv2"], classical=True)
         for name, load, description in (
             ("gamma", load_gamma, "A power curve on each channel"),
             ("he", load_equalisation, "Histogram equalisation of the luma"),

@@ -87,7 +87,7 @@ def lowbench_detectors() -> list[lb.Detector]:
                 licence=_LICENCE,
                 source="https://github.com/ultralytics/ultralytics",
                 weights=lb.Weights(f"{_RELEASE}/{name}.pt", sha256),
-                training_data=["coco"],
+                training_data=["coco/train"],
                 requires=_REQUIRES,
             )
             for name, sha256 in _PUBLISHED.items()

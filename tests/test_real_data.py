@@ -58,6 +58,8 @@ def test_the_references_boxes_get_the_references_scores(shared, expected, case):
     detector = f"replay:results={shared}/cases/exdark-detr/{case}.json,folder={shared}/exdark/ExDark/Car"
     [result] = cli_json("run", "-d", "exdark", "--plugin", write("replay.py", REPLAY), "--detector", detector)
     assert_scores(result, expected[case], 1e-6)
+    scored = cli_json("score", shared / f"cases/exdark-detr/{case}.json", "-d", "exdark", "--name", case)
+    assert_scores(scored, expected[case], 1e-6)
 
 
 def test_detr_gives_the_references_scores_on_three_light_types(shared, expected):

@@ -3,15 +3,17 @@
 import re
 
 import msgspec
-from sqlite_utils import Database
 
 from lowbench.api.arguments import PathLike
+from lowbench.api.opening import open_dataset, refresh_runs
+from lowbench.api.runs import refresh_leaderboard
 from lowbench.common import folders
 from lowbench.common.errors import LowbenchError, unknown
 from lowbench.common.reporter import Reporter
-from lowbench.data import audit, demo, exdark, exdark_download, reading, statistics
+from lowbench.data import audit, demo, exdark, exdark_download, reading, statistics, user_lists
 from lowbench.data.dataset import Dataset
-from lowbench.store import database, datasets as registry
+from lowbench.results.recording import Recorder
+from lowbench.store import database, datasets as registry, runs
 
 
 class DatasetSummary(msgspec.Struct, frozen=True):
@@ -20,23 +22,29 @@ class DatasetSummary(msgspec.Struct, frozen=True):
     format: str | None = None
     demo: bool = False
     partial: bool = False
+    default_split: str | None = None
     splits: dict[str, statistics.SplitStatistics] = {}
     notes: list[str] = []
     error: str | None = None
     """Why it cannot be opened now."""
 
 
-def add_dataset(name: str, path: PathLike, *, partial: bool = False, quiet: bool = False) -> DatasetSummary:
-    """Register the dataset in a folder or zip, which stays where it is. Adding a name again re-points it.
+def add_dataset(
+    name: str, path: PathLike, *, partial: bool = False, slices: PathLike | None = None, quiet: bool = False
+) -> DatasetSummary:
+    """Register a dataset, which stays where it is. Adding a name again re-points it.
 
-    With `partial`, its splits hold only the images that are present.
+    With `partial`, its splits hold only the images that are present. `slices` is a CSV file of image attributes.
     """
-    if name == demo.NAME or not re.fullmatch(r"\w[\w.-]*", name):
-        raise LowbenchError(f"'{name}' cannot name a dataset. Use letters, digits and hyphens, and not 'demo'.")
-    location = registry.Location(folders.absolute(path), partial)
+    require_dataset_name(name)
+    location = registry.Location(folders.absolute(path), partial, folders.absolute(slices) if slices else None)
     with Reporter(quiet) as reporter, database.opened() as db:
-        dataset = reading.open_folder(name, location.path, partial, reporter)
+        dataset = reading.open_dataset(name, location.path, partial, reporter, location.slices)
         registry.add(db, name, location)
+        dataset = user_lists.with_splits(dataset, registry.splits(db, name))
+        if runs.scored_with(db, name):
+            refresh_runs(db, Recorder(db, dataset, reporter))
+            refresh_leaderboard(db)
     return _summary(dataset, location)
 
 
@@ -81,23 +89,14 @@ def check_dataset(name: str, *, quiet: bool = False) -> audit.Audit:
         return audit.audit(open_dataset(db, name, reporter), reporter)
 
 
-def open_dataset(db: Database, name: str, reporter: Reporter) -> Dataset:
-    if name == demo.NAME:
-        return demo.build(reporter)
-    locations = registry.locations(db)
-    if name not in locations:
-        known = unknown("dataset", name, [demo.NAME, *locations])
-        raise LowbenchError(f"{known} Add one with: lowbench data add NAME PATH")
-    path, partial = locations[name]
-    if not path.exists():
-        raise LowbenchError(
-            f"{name} is no longer at {path}. Give its new place with: lowbench data add {name} PATH"
-            f"{' --partial' if partial else ''}. Its predictions are kept."
-        )
-    return reading.open_folder(name, path, partial, reporter)
+def require_dataset_name(name: str) -> None:
+    if name == demo.NAME or not re.fullmatch(r"\w[\w.-]*", name):
+        raise LowbenchError(f"'{name}' cannot name a dataset. Use letters, digits and hyphens, and not 'demo'.")
 
 
 def _summary(dataset: Dataset, location: registry.Location | None) -> DatasetSummary:
     splits = {name: statistics.of_split(dataset.split(name)) for name in dataset.splits}
     path = str(location.path) if location else None
-    return DatasetSummary(dataset.name, path, dataset.format, dataset.demo, dataset.partial, splits, dataset.notes)
+    return DatasetSummary(
+        dataset.name, path, dataset.format, dataset.demo, dataset.partial, dataset.default_split, splits, dataset.notes
+    )

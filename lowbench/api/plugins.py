@@ -98,7 +98,7 @@ def check_plugins(
 
 
 def _check(model: Model, photo: Image, pool: Pool, required: bool) -> CheckReport:
-    answer = pool.call("check", model, photo)
+    answer = pool.call_apart("check", model, photo)
     failure, findings = answer.failure, answer.value
     if failure:
         findings = [Finding("runs", "untested" if failure.not_ready and not required else "failed", failure.reason)]

@@ -3,22 +3,25 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from lowbench.api import opening
 from lowbench.api.arguments import PathLike, listed, require_range
-from lowbench.api.datasets import open_dataset
 from lowbench.api.runs import refresh_leaderboard
 from lowbench.api.workers import pool_for
-from lowbench.common.errors import LowbenchError, count, some
+from lowbench.common import digests
+from lowbench.common.errors import count
 from lowbench.common.reporter import Reporter
-from lowbench.data import classes
 from lowbench.data.dataset import Split
+from lowbench.plugin.identity import Model
+from lowbench.results.recording import Recorder, run_id
 from lowbench.running import grid as grids, plan
 from lowbench.running.catalog import Catalog
 from lowbench.running.failures import Failures
-from lowbench.running.inference import Inference
+from lowbench.running.inference import infer
 from lowbench.running.messages import Failed, Step
-from lowbench.running.recording import Recorder
-from lowbench.store import database, runs
-from lowbench.store.records import Failure, Result
+from lowbench.running.work import Work
+from lowbench.scoring.protocols import DEFAULT_SCORE_THRESHOLD
+from lowbench.store import database, datasets, runs
+from lowbench.store.records import Failure, Result, Stage
 
 Names = str | Iterable[str]
 
@@ -35,7 +38,7 @@ class Results(list[Result]):
 def run(
     dataset: str = "demo",
     *,
-    split: str | None = None,
+    split: PathLike | None = None,
     detectors: Names = (),
     proposers: Names = (),
     enhancers: Names = (),
@@ -44,6 +47,9 @@ def run(
     plugins: PathLike | Iterable[PathLike] = (),
     denoise_first: bool = False,
     only_classes: Names = (),
+    protocol: str = "coco",
+    score_threshold: float = DEFAULT_SCORE_THRESHOLD,
+    trained_on: Names = (),
     limit: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -55,12 +61,15 @@ def run(
 
     A plugin's failure is printed and kept in the result's `failures`. Bad input raises `LowbenchError`.
     """
+    require_range("The limit", 1 if limit is None else limit, 1, 1e9)
+    require_range("The score threshold", score_threshold, -1e9, 1e9)
     named = {"detector": detectors, "proposer": proposers, "enhancer": enhancers, "denoiser": denoisers}
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
-        whole = open_dataset(db, dataset, reporter).split(split)
-        part = _runnable(whole, limit)
-        chosen = [name.strip() for names in listed(only_classes) for name in names.split(",") if name.strip()]
-        class_set = classes.choose(chosen or whole.dataset.classes, whole.dataset.classes)
+        sources = opening.training_sources(db, trained_on, reporter)
+        whole = opening.open_split(db, dataset, split, reporter)
+        opening.require_images(whole)
+        boards = opening.boards_for(whole, only_classes, protocol)
+        part = whole.limited(limit) if limit else whole
         pool, hardware = pool_for(device, workers, seed, timeout, reporter)
         with pool:
             catalog = Catalog(listed(plugins), pool)
@@ -71,39 +80,44 @@ def run(
                 f"{count(len(grid.routes), 'pipeline')} × {count(len(part.samples), 'image')} = "
                 f"{count(len(grid.routes) * len(part.samples), 'prediction')}, on {hardware}"
             )
-            failures = Failures(grid, part, reporter)
+            work, failures = Work.of(grid, part, reporter), Failures(grid, part, reporter)
             try:
                 for index, reason in grid.unusable.items():
                     failures.add(Failed(Step((index,)), reason))
-                pipelines = plan.make(grid, part, pool, db, reporter, failures.add)
+                pipelines = plan.make(grid, work, pool, db, reporter, failures.add)
                 if missing := sum(len(pipeline.missing) for pipeline in pipelines.values()):
                     reporter.say(f"{missing:,} to compute")
-                    Inference(grid, pipelines, part, db, hardware, failures, reporter).run(pool)
-                elif pipelines:
+                    infer(grid, pipelines, work, pool, db, hardware, failures, reporter)
+                elif not failures.recorded:
                     reporter.say("Nothing to compute: the predictions are stored")
             finally:
                 runs.record_failures(db, failures.recorded)
 
-        recorder = Recorder(db, whole, part, class_set, reporter)
-        ids = [
-            recorder.record(pipeline, [grid.models[i] for i in route], pipelines[route[-1:]] if route[1:] else None)
-            for route, pipeline in pipelines.items()
-            if not pipeline.missing
-        ]
+        pixels = digests.of_value([sample.image.sha256 for sample in part.samples if sample.image])
+        entrants = {
+            route: _entrant(each, [grid.models[i] for i in route], part, pixels) for route, each in pipelines.items()
+        }
+        recorder, ids = Recorder(db, whole.dataset, reporter), []
+        for route, pipeline in pipelines.items():
+            last = pipeline.definition.stages[-1]
+            if sources is not None:
+                datasets.declare(db, last.key, sources)
+            if not pipeline.missing:
+                control = run_id(entrants[route[-1:]], boards[last.kind]) if route[1:] else None
+                ids.append(recorder.record(entrants[route], part, boards[last.kind], control, score_threshold))
+        opening.refresh_runs(db, recorder)
         return Results(runs.load(db, list(dict.fromkeys(ids))), failures.recorded, refresh_leaderboard(db))
 
 
-def _runnable(split: Split, limit: int | None) -> Split:
-    title = f"{split.dataset.name} / {split.name}"
-    if not split.samples:
-        filled = [name for name, members in split.dataset.splits.items() if members]
-        raise LowbenchError(f"{title} holds no image. Choose another with --split: {', '.join(filled)}.")
-    if missing := [sample.name for sample in split.samples if sample.image is None]:
-        raise LowbenchError(
-            f"{len(missing):,} of the {len(split.samples):,} images of {title} are missing: {some(missing)}. "
-            f"To run on those present: lowbench data add {split.dataset.name} PATH --partial"
-        )
-    if limit is None:
-        return split
-    require_range("The limit", limit, 1, 1e9)
-    return split.limited(limit)
+def _entrant(pipeline: plan.Pipeline, models: list[Model], split: Split, pixels: str) -> runs.Entrant:
+    seed = pipeline.definition.seed
+    return runs.Entrant(
+        "+".join(model.label for model in models) + (f"@seed{seed}" if seed else ""),
+        # A file's content tells versions of an entry apart, and its name tells entries apart.
+        digests.of_value([(each.offer.kind, each.offer.name, each.changed_values) for each in models], seed)[:16],
+        pipeline.id,
+        pipeline.definition,
+        [Stage(m.label, m.offer.licence, m.offer.url, m.offer.training_data, m.offer.classical) for m in models],
+        [(sample.name, key) for sample, key in zip(split.samples, pipeline.keys, strict=True)],
+        pixels,
+    )

@@ -38,7 +38,7 @@ def export_run(run: str) -> bytes:
     """A run's predictions as COCO results JSON, with images by file name and the model's own class names."""
     with database.opened() as db:
         pipeline, images = runs.inputs(db, runs.resolve(db, run))
-        stored = predictions.load(db, pipeline, [sha256 for _, sha256 in images])
+        stored = predictions.load(db, pipeline, [key for _, key in images])
     columns = (stored.image, stored.label, stored.xywh, stored.score)
     return msgspec.json.encode(
         [

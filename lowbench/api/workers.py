@@ -1,11 +1,12 @@
 """Sets up the pool of workers that a call asks for."""
 
 from lowbench.api.arguments import require_range
+from lowbench.common import machine
 from lowbench.common.errors import LowbenchError
 from lowbench.common.reporter import Reporter
-from lowbench.plugin.loading import Conditions
+from lowbench.plugin.loading import DEFAULT_TIMEOUT, Conditions
 from lowbench.running import hardware
-from lowbench.running.pool import DEFAULT_TIMEOUT, Pool
+from lowbench.running.pool import Pool
 
 
 def pool_for(device: str, workers: int, seed: int, timeout: float | None, reporter: Reporter) -> tuple[Pool, str]:
@@ -16,14 +17,13 @@ def pool_for(device: str, workers: int, seed: int, timeout: float | None, report
     require_range("The timeout", seconds, 0.1, 1e6)
 
     def probe() -> dict[str, str]:
-        with Pool(min(workers, 1), Conditions(), DEFAULT_TIMEOUT, reporter) as pool:
-            answer = pool.call("accelerators")
+        answer = Pool(workers, Conditions(), reporter.bytes).call_apart("accelerators")
         if answer.failure:
             raise LowbenchError(f"Cannot look for a GPU: {answer.failure.reason} Try --device cpu.")
         return dict(answer.value)
 
     chosen, description = hardware.choose_device(device.lower(), probe)
-    threads = max(1, hardware.cores() // max(workers, 1))
+    threads = max(1, machine.cores() // max(workers, 1))
     if workers > 1:
         description += f", shared by {workers} workers"
-    return Pool(workers, Conditions(chosen, threads, seed), seconds, reporter), description
+    return Pool(workers, Conditions(chosen, threads, seed, seconds), reporter.bytes), description

@@ -1,11 +1,12 @@
 """The command line. Its modules import the rest of lowbench inside their commands, to keep `--help` quick."""
 
+import io
 import sys
 from typing import Annotated
 
 import typer
 
-from lowbench.cli import data, leaderboard, plugins, run, runs
+from lowbench.cli import compare, data, leaderboard, plugins, run, runs, score
 from lowbench.common.errors import LowbenchError
 
 app = typer.Typer(
@@ -16,6 +17,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(run.run)
+app.command()(score.score)
+app.command()(compare.compare)
 app.command()(leaderboard.leaderboard)
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugins")
@@ -38,6 +41,8 @@ def _lowbench(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page has no minus sign
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="lowbench")
     except (LowbenchError, OSError) as error:

@@ -14,21 +14,23 @@ from lowbench.common.errors import count, some
 if TYPE_CHECKING:
     from lowbench.api.datasets import DatasetSummary
 
-app = typer.Typer(no_args_is_help=True, help="Add, fetch, list, check and count datasets.")
+app = typer.Typer(no_args_is_help=True, help="Add, fetch, check, count, export and darken datasets.")
 
 _Name = Annotated[str | None, typer.Argument(metavar="[NAME]", help="By default, every added dataset.")]
+_RequiredName = Annotated[str | None, typer.Argument(metavar="NAME", help="A name from `data list`.")]
 _NameOption = Annotated[str | None, typer.Option("--dataset", "-d", help="The same as NAME.")]
 
 
 @app.command()
 def add(
     name: str,
-    path: Annotated[Path, typer.Argument(help="The folder or zip that holds the images and the labels.")],
+    path: Annotated[Path, typer.Argument(help="A folder or zip, a COCO JSON file or a data.yaml.")],
     partial: Annotated[bool, typer.Option("--partial", help="Make splits of the images present.")] = False,
+    slices: Annotated[Path | None, typer.Option(metavar="CSV", help="Image names and their attributes.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Register a dataset. Its files stay where they are."""
-    _report_added(lowbench.add_dataset(name, path, partial=partial), as_json)
+    _report_added(lowbench.add_dataset(name, path, partial=partial, slices=slices), as_json)
 
 
 @app.command()
@@ -55,7 +57,7 @@ def list_all(as_json: options.Json = False) -> None:
     if as_json:
         return print_json(summaries)
     rows = [(_title(each), each.error or _splits(each), each.path or "built in") for each in summaries]
-    return print_table(["Dataset", "Images", "Place"], rows, text_columns=3)
+    return print_table(["Dataset", "Images", "Place"], rows, text_columns=range(3))
 
 
 @app.command()
@@ -82,7 +84,7 @@ def stats(name: _Name = None, dataset: _NameOption = None, as_json: options.Json
 
 @app.command()
 def check(name: _Name = None, dataset: _NameOption = None, as_json: options.Json = False) -> None:
-    """Decode every image, and look for missing files, stray boxes and copies across splits."""
+    """Look for bad images, stray boxes and copies across splits."""
     audits = [lowbench.check_dataset(each) for each in _chosen(name or dataset)]
     if as_json:
         print_json(audits[0] if name or dataset else audits)
@@ -96,6 +98,74 @@ def check(name: _Name = None, dataset: _NameOption = None, as_json: options.Json
             print(f"  note: {note}")
     if not all(audit.passed for audit in audits):
         raise typer.Exit(1)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new or empty folder.")],
+    name: _RequiredName = None,
+    dataset: _NameOption = None,
+    file_format: Annotated[str, typer.Option("--format", help="coco or yolo.")] = "coco",
+    splits: Annotated[
+        list[str] | None, typer.Option("--split", help="May be repeated. By default, the test split.")
+    ] = None,
+    enhancer: Annotated[str | None, typer.Option(metavar="MODEL", help="Write the images through it, as PNG.")] = None,
+    denoiser: Annotated[str | None, typer.Option(metavar="MODEL", help="And then through this.")] = None,
+    plugins: options.PluginFiles = None,
+    labels_only: Annotated[bool, typer.Option("--labels-only", help="Write the COCO JSON alone.")] = False,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    workers: options.Workers = 1,
+    timeout: options.Timeout = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write splits as a COCO or YOLO dataset, losslessly."""
+    folder = lowbench.export_dataset(
+        _required(name or dataset),
+        out,
+        format=file_format,
+        splits=splits or (),
+        enhancer=enhancer,
+        denoiser=denoiser,
+        plugins=plugins or (),
+        labels_only=labels_only,
+        seed=seed,
+        device=device,
+        workers=workers,
+        timeout=timeout,
+    )
+    if as_json:
+        print_json({"path": str(folder)})
+    else:
+        print(f"Wrote {folder}")
+
+
+@app.command()
+def darken(
+    source: _RequiredName = None,
+    dataset: _NameOption = None,
+    stops: Annotated[str, typer.Option(metavar="A,B", help="Each stop halves the light.")] = "2,4,6",
+    name: Annotated[str | None, typer.Option("--name", help="Of the new dataset. By default, NAME-dark.")] = None,
+    split: options.Split = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, in lowbench's home.")] = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Make and add a darkened copy of a split."""
+    try:
+        levels = [float(each) for each in stops.split(",")]
+    except ValueError:
+        raise lowbench.LowbenchError(f"--stops takes numbers with commas between them, not '{stops}'.") from None
+    made = lowbench.darken_dataset(
+        _required(source or dataset), name=name, stops=levels, split=split, out=out, seed=seed
+    )
+    _report_added(made, as_json)
+
+
+def _required(name: str | None) -> str:
+    if not name:
+        raise lowbench.LowbenchError("Name a dataset. `lowbench data list` shows them.")
+    return name
 
 
 def _chosen(name: str | None) -> list[str]:
@@ -112,7 +182,9 @@ def _report_added(summary: "DatasetSummary", as_json: bool) -> None:
     for note in summary.notes:
         print(note)
     if missing := max(split.images - split.images_present for split in summary.splits.values()):
-        print(f"{missing:,} of the images are missing. To run on those present, add it again with --partial.")
+        print(
+            f"{missing:,} of the images are missing. `score` needs none; to `run` on the rest, add it with --partial."
+        )
     else:
         print(f"Next: lowbench run -d {summary.name}")
     return None

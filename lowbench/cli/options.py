@@ -19,3 +19,13 @@ Timeout = Annotated[
         help="How long one call may take for each megapixel before it counts as hung.  [default: 120]",
     ),
 ]
+Dataset = Annotated[str, typer.Option("--dataset", "-d", help="A name from `data list`.")]
+Split = Annotated[str | None, typer.Option(help="A name, or a file that lists images. By default, the test split.")]
+OnlyClasses = Annotated[str, typer.Option(metavar="A,B", help="Score these classes, on their own board.")]
+Protocol = Annotated[str, typer.Option(help="coco, voc, voc07 or exdark10.")]
+ScoreThreshold = Annotated[float, typer.Option(help="The least score at which boxes are counted as found or false.")]
+TrainedOn = Annotated[
+    list[str] | None,
+    typer.Option(metavar="DATASET[/SPLIT]", help="What the model was trained on. May be repeated; `none` clears it."),
+]
+Seed = Annotated[int, typer.Option(help="Seeds what is done to each image, together with that image.")]

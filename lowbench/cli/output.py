@@ -1,7 +1,17 @@
 """Printing to stdout. Users' text is never read as markup."""
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
+
+
+def say(text: str, aside: bool = False) -> None:
+    """Wrapped at words on a terminal. An `aside` goes to stderr."""
+    stream = sys.stderr if aside else sys.stdout
+    width = shutil.get_terminal_size().columns if stream.isatty() else sys.maxsize
+    lines = (textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False) for line in text.split("\n"))
+    print(*lines, sep="\n", file=stream)
 
 
 def print_json(value: object) -> None:
@@ -11,9 +21,9 @@ def print_json(value: object) -> None:
 
 
 def print_table(
-    headers: Sequence[str], rows: Iterable[Sequence[str]], title: str | None = None, text_columns: int = 1
+    headers: Sequence[str], rows: Iterable[Sequence[str]], title: str | None = None, text_columns: Sequence[int] = (0,)
 ) -> None:
-    """The first `text_columns` are set left, and the rest, which hold numbers, right."""
+    """The `text_columns` are set left, and the rest, which hold numbers, right."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -21,12 +31,12 @@ def print_table(
     # In a pipe or a file nothing is wrapped, so that each row can be searched as one line.
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 10_000)
     columns = [
-        Column(header, justify="left" if index < text_columns else "right", overflow="fold")
+        Column(header, justify="left" if index in text_columns else "right", overflow="fold")
         for index, header in enumerate(headers)
     ]
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in rows:
         table.add_row(*row)
     if title:
-        console.print(f"\n{title}", style="bold", soft_wrap=True)
+        console.print(f"\n{title}", style="bold")
     console.print(table)

@@ -29,7 +29,7 @@ def list_all(
         for info in infos
         if info.kind
     ]
-    print_table(["Kind", "Name", "Parameters", "Licence", "Status"], rows, text_columns=5)
+    print_table(["Kind", "Name", "Parameters", "Licence", "Status"], rows, text_columns=range(5))
     for info in infos:
         if info.kind is None:
             print(f"\n{info.name} is {info.status}")

@@ -15,8 +15,8 @@ def _models(kind: str) -> object:
 
 
 def run(
-    dataset: Annotated[str, typer.Option("--dataset", "-d", help="A name from `data list`.")] = "demo",
-    split: Annotated[str | None, typer.Option(help="By default, the dataset's test split.")] = None,
+    dataset: options.Dataset = "demo",
+    split: options.Split = None,
     detectors: Annotated[list[str] | None, _models("detector")] = None,
     proposers: Annotated[list[str] | None, _models("proposer")] = None,
     enhancers: Annotated[list[str] | None, _models("enhancer")] = None,
@@ -24,15 +24,18 @@ def run(
     everything: Annotated[bool, typer.Option("--all", help="Run every plugin that is ready.")] = False,
     plugins: options.PluginFiles = None,
     denoise_first: Annotated[bool, typer.Option("--denoise-first", help="Denoise, then enhance.")] = False,
-    only_classes: Annotated[str, typer.Option(metavar="A,B", help="Score these classes, on their own board.")] = "",
+    only_classes: options.OnlyClasses = "",
+    protocol: options.Protocol = "coco",
+    score_threshold: options.ScoreThreshold = 0.5,
+    trained_on: options.TrainedOn = None,
     limit: Annotated[int | None, typer.Option(help="Try only this many images. Enters no board.")] = None,
-    seed: Annotated[int, typer.Option(help="Seeds each call, together with the image.")] = 0,
+    seed: options.Seed = 0,
     device: options.Device = "auto",
     workers: options.Workers = 1,
     timeout: options.Timeout = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run models over a dataset, score them and refresh the leaderboard.
+    """Run models over a dataset and score them.
 
     A MODEL is written name or name:key=value,key=value. The flags span a grid, which always holds the raw
     images as the control. Stop it at any time: the same command computes only what is missing.
@@ -48,6 +51,9 @@ def run(
         plugins=plugins or (),
         denoise_first=denoise_first,
         only_classes=only_classes,
+        protocol=protocol,
+        score_threshold=score_threshold,
+        trained_on=trained_on or (),
         limit=limit,
         seed=seed,
         device=device,
@@ -57,7 +63,7 @@ def run(
     if as_json:
         print_json(list(results))
     elif results:
-        from lowbench.cli.reports import print_grid
+        from lowbench.cli.run_tables import print_grid
 
         print_grid(results)
     typer.echo(f"Leaderboard: {results.leaderboard}", err=as_json)

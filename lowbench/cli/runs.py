@@ -19,7 +19,8 @@ _Run = Annotated[str, typer.Argument(help=_HELP)]
 @app.command("list")
 def list_all(as_json: options.Json = False) -> None:
     """List the runs, the newest last."""
-    from lowbench.site import wording
+    from lowbench.reports import wording
+    from lowbench.scoring.protocols import PROTOCOLS
 
     results = lowbench.list_runs()
     if as_json:
@@ -30,17 +31,19 @@ def list_all(as_json: options.Json = False) -> None:
         return
     rows = []
     for result in results:
-        metric = wording.HEADLINE_METRICS[result.board.task][0]
+        metric = PROTOCOLS[result.board.protocol].headline[0]
         score = f"{wording.METRIC_NAMES[metric]} {wording.percent(result.metrics[metric]):>5}"
         sizes = (f"{result.images:,}", str(len(result.board.classes)))
-        rows.append((result.run[:8], result.name, result.board.title, result.status, *sizes, score))
-    print_table(["Run", "Name", "Data", "Status", "Images", "Classes", "%"], rows, text_columns=4)
+        rows.append(
+            (result.run[:8], result.name, result.board.title, result.board.protocol, result.status, *sizes, score)
+        )
+    print_table(["Run", "Name", "Data", "Protocol", "Status", "Images", "Classes", "%"], rows, text_columns=range(5))
 
 
 @app.command()
 def show(run: _Run, as_json: options.Json = False) -> None:
     """Show a run's scores by slice and class, its times and what it was made with."""
-    from lowbench.cli.reports import print_run
+    from lowbench.cli.run_tables import print_run
 
     (print_json if as_json else print_run)(lowbench.get_run(run))
 

@@ -22,9 +22,9 @@ def weights() -> Path:
     return _from_environment("LOWBENCH_WEIGHTS", platformdirs.user_cache_path("lowbench") / "weights")
 
 
-def absolute(path: str | os.PathLike[str]) -> Path:
+def absolute(path: str | os.PathLike[str], start: str | Path = "") -> Path:
     """Unlike `resolve`, this keeps symbolic links, and so the name that the user knows."""
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+    return Path(os.path.abspath(Path(start, os.path.expanduser(path))))  # noqa: PTH100, PTH111
 
 
 @contextlib.contextmanager

@@ -1,9 +1,11 @@
 """Progress and notices, on stderr."""
 
 import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from types import TracebackType
-from typing import Self
+from typing import Self, TypeVar
 
 from rich.console import Console
 from rich.filesize import decimal
@@ -14,6 +16,9 @@ from rich.table import Table
 from rich.text import Text
 
 _SECONDS_BETWEEN_LINES = 10.0
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Reporter:
@@ -50,6 +55,16 @@ class Reporter:
             self._live.start()
         else:
             self.say(text)
+
+    def each(self, activity: str, function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+        """The function's results in order, computed in threads, with progress."""
+        pool = ThreadPoolExecutor()
+        try:
+            for done, result in enumerate(pool.map(function, items), 1):
+                self.advance(activity, done, len(items))
+                yield result
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def bytes(self, activity: str, done: int, total: int | None) -> None:
         self.advance(activity, done, total, in_bytes=True)

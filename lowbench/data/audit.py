@@ -1,7 +1,6 @@
 """Checks a dataset for what would stop a run, and for what a careful user should know."""
 
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from lowbench.common.errors import LowbenchError
 from lowbench.common.reporter import Reporter
 from lowbench.data import images
-from lowbench.data.dataset import OBJECT, Dataset, Sample
+from lowbench.data.dataset import OBJECT, USUAL_SPLITS, Dataset, Sample
 
 
 class Remark(msgspec.Struct, frozen=True):
@@ -31,17 +30,15 @@ class Audit(msgspec.Struct, frozen=True):
 _MISSING = "missing"
 _UNREADABLE = "unreadable"
 _OUTSIDE = "with a box wholly outside the picture (was it resized or rotated?)"
-_ERRORS = (_MISSING, _UNREADABLE, _OUTSIDE)
+_RESIZED = "of another size than the labels state"
+_ERRORS = (_MISSING, _UNREADABLE, _OUTSIDE, _RESIZED)
 
 
 def audit(dataset: Dataset, reporter: Reporter) -> Audit:
     found = defaultdict(list)
-    with ThreadPoolExecutor() as pool:
-        examined = pool.map(lambda sample: _examine(sample, dataset.exif), dataset.samples)
-        for done, remarks in enumerate(examined, 1):
-            for what, image in remarks:
-                found[what].append(image)
-            reporter.advance("Decoding images", done, len(dataset.samples))
+    for remarks in reporter.each("Decoding images", lambda sample: _examine(sample, dataset.exif), dataset.samples):
+        for what, image in remarks:
+            found[what].append(image)
     if copies := _copies_across_splits(dataset):
         found["identical to an image of another split"] = copies
     remarks_found = [Remark(what, what in _ERRORS, names) for what, names in found.items()]
@@ -60,7 +57,9 @@ def _examine(sample: Sample, exif: bool) -> list[tuple[str, str]]:
     except LowbenchError as error:
         return [*found, (_UNREADABLE, f"{sample.name} ({error})")]
     starts, ends = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
-    if ((starts >= size) | (ends <= 0)).any():
+    if sample.stated_size not in (None, size):
+        found.append((_RESIZED, sample.name))
+    elif ((starts >= size) | (ends <= 0)).any():
         found.append((_OUTSIDE, sample.name))
     elif ((starts < 0) | (ends > size)).any():
         found.append(("with a box across the border (scored as given)", sample.name))
@@ -69,7 +68,7 @@ def _examine(sample: Sample, exif: bool) -> list[tuple[str, str]]:
 
 def _copies_across_splits(dataset: Dataset) -> list[str]:
     by_content = defaultdict(list)
-    for split in dataset.splits.keys() - {"all"}:
+    for split in dataset.splits.keys() & set(USUAL_SPLITS):
         for sample in dataset.split(split).samples:
             if sample.image:
                 by_content[sample.image.sha256].append((sample.name, split))

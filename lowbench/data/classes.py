@@ -1,6 +1,7 @@
 """From a detector's names for classes to a dataset's."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from lowbench.common.errors import LowbenchError, unknown
@@ -32,4 +33,4 @@ def choose(names: Sequence[str], classes: Sequence[str]) -> list[str]:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).casefold()
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFC", name)).casefold()

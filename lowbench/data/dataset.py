@@ -1,7 +1,8 @@
 """Datasets and their splits, whatever format they were read from."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,32 +13,56 @@ from numpy.typing import NDArray
 from lowbench.common import digests
 from lowbench.common.errors import LowbenchError, unknown
 from lowbench.data.files import File
+from lowbench.data.names import stem
 
 OBJECT = np.dtype([("label", "<i4"), ("xywh", "<f8", (4,)), ("area", "<f8"), ("crowd", "?")])
+ALL = "all"
+USUAL_SPLITS = ("train", "val", "test")
+# Each level of brightness, with the mean luma (0 to 255) below which an image has it.
+BRIGHTNESS = {"very-dark": 16, "dark": 32, "dim": 64, "bright": 256}
 
 LabelledBox = tuple[int, float, float, float, float]
+Size = tuple[int, int]
 
 
 class ImageFile(msgspec.Struct, frozen=True, array_like=True):
     file: File
     sha256: str
     width: int
-    """0, like the height, where the file's header cannot be read."""
+    """0, like the height, where the file cannot be decoded."""
     height: int
+    orientation: int = 1
+    """As EXIF numbers it."""
+    luma: float = 0.0
+
+    def size(self, exif: bool) -> Size:
+        return (self.height, self.width) if exif and self.orientation >= 5 else (self.width, self.height)
 
 
 class Sample(msgspec.Struct, frozen=True, array_like=True):
     name: str
+    photograph: str
+    """Shared by every version of one photograph, in this dataset and in those made from it."""
     attributes: dict[str, str]
     objects: bytes
     """An array of `OBJECT`, packed so that a large dataset opens quickly."""
     image: ImageFile | None = None
+    stated_size: Size | None = None
+    """The width and height that the labels give."""
+    own_id: int | str | None = None
+    """The id that the labels give."""
+    serial: int = 0
+    """The id that an export gives where there is none."""
+    original: ImageFile | None = None
+    """The picture that the image was darkened from."""
 
 
 class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     format: str
     classes: list[str]
+    class_ids: list[int]
+    """Each class's number in COCO JSON."""
     attributes: dict[str, list[str]]
     """Each attribute that slices the images, with its values in the order that tables show them."""
     samples: list[Sample]
@@ -47,13 +72,20 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     """Whether the boxes fit the pixels after EXIF rotation."""
     demo: bool = False
     partial: bool = False
+    absent: list[Sample] = []
+    """Those that `--partial` left out."""
     notes: list[str] = []
 
     def split(self, name: str | None = None) -> "Split":
         name = name or self.default_split
+        if name not in self.splits and split_name(name) in self.splits:
+            name = split_name(name)
         if name not in self.splits:
             raise LowbenchError(f"{self.name}: {unknown('split', name, self.splits)}")
         return Split(self, name, [self.samples[index] for index in self.splits[name]])
+
+    def size_of(self, sample: Sample) -> Size | None:
+        return sample.stated_size or (sample.image.size(self.exif) if sample.image and sample.image.width else None)
 
 
 @dataclass(frozen=True)
@@ -62,11 +94,14 @@ class Split:
     name: str
     samples: list[Sample]
 
+    @property
+    def title(self) -> str:
+        return f"{self.dataset.name} / {self.name}"
+
     @cached_property
     def digest(self) -> str:
-        """Of the names and labels. The pixels are left out, since labels alone are enough for scoring."""
-        rows = [(stem(sample.name), sample.attributes, sample.objects) for sample in self.samples]
-        return digests.of_value(self.dataset.classes, rows)
+        """Of the names and boxes. The pixels are left out, since labels alone are enough for scoring."""
+        return digests.of_value(self.dataset.classes, [(stem(each.name), each.objects) for each in self.samples])
 
     @cached_property
     def objects(self) -> NDArray[Any]:
@@ -78,19 +113,37 @@ class Split:
         counts = [len(sample.objects) // OBJECT.itemsize for sample in self.samples]
         return np.repeat(np.arange(len(self.samples), dtype=np.int32), counts)
 
+    @cached_property
     def slices(self) -> dict[str, NDArray[np.bool_]]:
         """The images of each slice that has any, under names such as `light=Low`."""
         found: dict[str, NDArray[np.bool_]] = {}
         for attribute, values in self.dataset.attributes.items():
             column = np.array([sample.attributes.get(attribute, "") for sample in self.samples], dtype=str)
             found |= {f"{attribute}={value}": column == value for value in values}
+        lumas = [sample.image.luma for sample in self.samples if sample.image]
+        if len(lumas) == len(self.samples) and "brightness" not in self.dataset.attributes:
+            level = np.digitize(lumas, list(BRIGHTNESS.values()))
+            found |= {f"brightness={name}": level == index for index, name in enumerate(BRIGHTNESS)}
         return {name: members for name, members in found.items() if members.any()}
+
+    @cached_property
+    def photographs(self) -> NDArray[np.int64]:
+        """A number from 0 for each sample, which versions of one photograph and identical files share."""
+        numbers: dict[str, int] = {}
+        found = []
+        for sample in self.samples:
+            picture = sample.original or sample.image
+            marks = [sample.photograph, picture.sha256] if picture else [sample.photograph]
+            found.append(next((numbers[mark] for mark in marks if mark in numbers), len(numbers)))
+            numbers |= dict.fromkeys(marks, found[-1])
+        return np.unique(np.array(found, np.int64), return_inverse=True)[1]
 
     def limited(self, images: int) -> "Split":
         """A fixed scatter of the images, since the first ones share a class. A larger limit extends it."""
-        scattered = sorted(self.samples, key=lambda sample: digests.of_value(stem(sample.name)))
-        chosen = {sample.name for sample in scattered[:images]}
-        return Split(self.dataset, self.name, [sample for sample in self.samples if sample.name in chosen])
+        if images >= len(self.samples):
+            return self
+        scattered = sorted(range(len(self.samples)), key=lambda i: digests.of_value(stem(self.samples[i].name)))
+        return replace(self, samples=[self.samples[index] for index in sorted(scattered[:images])])
 
 
 def pack(boxes: Sequence[LabelledBox]) -> bytes:
@@ -98,9 +151,29 @@ def pack(boxes: Sequence[LabelledBox]) -> bytes:
     return np.array([(label, xywh, xywh[2] * xywh[3], False) for label, *xywh in boxes], OBJECT).tobytes()
 
 
-def stem(name: str) -> str:
-    """What identifies an image across copies of a dataset that change its extension."""
-    return name.rsplit(".", 1)[0].casefold()
+def split_name(text: str) -> str:
+    """`val` for val2017, valid or validation, and likewise for the others."""
+    usual = re.fullmatch(r"(train|val|test)(?:id|idation|ing)?(?:\d{4})?", text.lower())
+    return usual[1] if usual else text
+
+
+def role_of(name: str) -> str | None:
+    """Which of the usual splits a name such as instances_val2017 or paper-test.txt speaks of."""
+    return next((role for word in re.split(r"[\W_]+", name) if (role := split_name(word)) in USUAL_SPLITS), None)
+
+
+def default_split(splits: dict[str, list[int]], samples: Sequence[Sample]) -> str:
+    """Published test splits often come without labels."""
+    held_out: list[str] = [name for name in ("test", "val") if name in splits]
+    preferred = held_out or sorted(splits, key=lambda name: name == "train")
+    return next((name for name in preferred if any(samples[i].objects for i in splits[name])), preferred[0])
+
+
+def numbered(dataset: Dataset) -> Dataset:
+    """With serials that start at a number of the dataset's own, so that ids from elsewhere fit no image."""
+    first = 10_000_000 * (1 + int(digests.of_value([stem(each.name) for each in dataset.samples])[:8], 16) % 199) + 1
+    samples = [msgspec.structs.replace(each, serial=serial) for serial, each in enumerate(dataset.samples, first)]
+    return msgspec.structs.replace(dataset, samples=samples)
 
 
 def only_present(dataset: Dataset) -> Dataset:
@@ -109,6 +182,7 @@ def only_present(dataset: Dataset) -> Dataset:
     return msgspec.structs.replace(
         dataset,
         samples=[dataset.samples[index] for index in kept],
+        absent=[sample for sample in dataset.samples if not sample.image],
         splits={name: [kept[i] for i in members if i in kept] for name, members in dataset.splits.items()},
         partial=dataset.partial or len(kept) < len(dataset.samples),
     )

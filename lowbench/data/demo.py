@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import PIL.Image
 
 from lowbench.common import digests, folders
 from lowbench.common.errors import LowbenchError
+from lowbench.common.memo import Memo
 from lowbench.common.reporter import Reporter
 from lowbench.data import darken, files, images
-from lowbench.data.dataset import Dataset, Sample, pack
+from lowbench.data.dataset import Dataset, ImageFile, Sample, numbered, pack
 from lowbench.plugin.outputs import Image
 
 NAME = "demo"
@@ -79,22 +79,25 @@ def build(reporter: Reporter) -> Dataset:
         reporter.status("Making the demo pictures")
         for seed, (photo, light, path) in enumerate(pictures):
             dark = darken.darken(PHOTOS[photo].load(), STOPS[light], np.random.default_rng(seed))
-            with folders.replacing(path) as file:
-                PIL.Image.fromarray(dark).save(file, "PNG", compress_level=1)
-    indexed = images.index([files.on_disk(path)[0] for _, _, path in pictures], {}, Reporter(quiet=True))
+            images.save(dark, path)
+    memo = Memo("demo", recipe, list[ImageFile])
+    known = {image.file: image for image in memo.get() or ()}
+    indexed = memo.put([known.get(file := files.one(path)) or images.measure(file) for _, _, path in pictures])
     samples = [
-        Sample(path.name, {"light": light}, _objects(PHOTOS[photo]), image)
+        Sample(path.name, f"{NAME}/{photo}", {"light": light}, _objects(PHOTOS[photo]), image)
         for (photo, light, path), image in zip(pictures, indexed, strict=True)
     ]
-    return Dataset(
+    dataset = Dataset(
         name=NAME,
         format=NAME,
         classes=CLASSES,
+        class_ids=list(range(1, len(CLASSES) + 1)),
         attributes={"light": list(STOPS)},
         samples=samples,
         splits={"test": list(range(len(samples)))},
         demo=True,
     )
+    return numbered(dataset)
 
 
 def _objects(photo: Photo) -> bytes:

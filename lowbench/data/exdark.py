@@ -3,17 +3,19 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 
-from lowbench.common import downloads
+from lowbench.common import digests, downloads
 from lowbench.common.errors import LowbenchError, NotReady, count, some
 from lowbench.common.reporter import Reporter
-from lowbench.data import classes, files, images
-from lowbench.data.dataset import Dataset, ImageFile, LabelledBox, Sample, pack, stem
+from lowbench.data import classes, files
+from lowbench.data.dataset import ALL, Dataset, LabelledBox, Sample, pack
 from lowbench.data.files import File, Tree
+from lowbench.data.images import Pictures
+from lowbench.data.names import IMAGE_SUFFIXES, stem
 
 FORMAT = "exdark"
 CLASSES = ["Bicycle", "Boat", "Bottle", "Bus", "Car", "Cat", "Chair", "Cup", "Dog", "Motorbike", "People", "Table"]
@@ -29,17 +31,16 @@ LIST_URL = (
 LIST_SHA256 = "57eb0a9a7f567f6edbff14d6bb7b65106c55edcde51c02515d4a43f83945a1ad"
 # Of the names, splits, attributes and 23,710 boxes.
 OFFICIAL_DIGESTS = {
-    "train": "58be488d35dee01f041db1aeed6da214aba72620a948f601dd772d217acaff76",
-    "val": "f73cf63d3cbcc8d69ecd9163171da93025d7d8d74074b68005a7fcc2598b422f",
-    "test": "0f2b9254d73b554fcebfe76411936ef08525a8915d15cf8a1030c6d0c25d652b",
+    "train": "7c73e9b5fa8fee275fa71bdfd83d600378059cbac2c44fa00914687c48938882",
+    "val": "e1de883d74293d243e6d09f4becaf1cd36c8f5a71a79e688449ad3fda4a4310a",
+    "test": "aa38d16014083b410db0aabe4dc1c816d7c01138068fe1e7de951246ef866dec",
 }
 
 _OFFICIAL_NAME = re.compile(r"201[5-7]_\d{5}\.")
+_OFFICIAL_ANNOTATION = re.compile(r"201[5-7]_\d{5}\.\w+\.txt")
 _SEPARATORS = re.compile(r"[\s,;|]+")
 _LIST_COLUMNS = {"class": CLASSES, "light": LIGHTS, "place": PLACES, "split": SPLITS}
 _LABELS = {name: index for index, name in enumerate(CLASSES)}
-
-T = TypeVar("T")
 
 
 class Row(NamedTuple):
@@ -49,26 +50,30 @@ class Row(NamedTuple):
     split: str
 
 
-def recognises(tree: Tree) -> bool:
-    return any(file.name.lower() == LIST_NAME or _OFFICIAL_NAME.match(file.name) for file in tree.files)
+def has_own_labels(tree: Tree) -> bool:
+    return any(file.name.lower() == LIST_NAME or _OFFICIAL_ANNOTATION.fullmatch(file.name) for file in tree.files)
 
 
-def read(name: str, tree: Tree, partial: bool, known: dict[File, ImageFile], reporter: Reporter) -> Dataset:
-    texts, pictures = defaultdict(list), defaultdict(list)
+def has_own_names(tree: Tree) -> bool:
+    return any(_OFFICIAL_NAME.match(file.name) for file in tree.files)
+
+
+def read(name: str, tree: Tree, partial: bool, pictures: Pictures) -> Dataset:
+    texts, copies = defaultdict(list), defaultdict(list)
     for file in tree.files:
         lowered = file.name.casefold()
         if lowered.endswith(".txt"):
             texts[lowered.partition(".")[0]].append(file)
-        elif lowered.endswith(images.SUFFIXES):
-            pictures[stem(lowered)].append(file)
-    lists = texts.pop(stem(LIST_NAME), [])
+        elif lowered.endswith(IMAGE_SUFFIXES):
+            copies[stem(lowered)].append(file)
+    lists = texts.pop(LIST_NAME.removesuffix(".txt"), [])
     if not texts:
         raise LowbenchError(
             f"{tree.root} holds no ExDark annotations. Give the folder that holds both the images and "
             "ExDark_Annno, zipped or not."
         )
-    lists = lists or [_official_list(reporter)]
-    rows = _the_one([(file, parse_list(file)) for file in lists])
+    lists = lists or [_official_list(pictures.reporter)]
+    rows = files.the_one([(file, parse_list(file)) for file in lists])
 
     boxes = {row.name: _annotation(texts[stem(row.name)]) for row in rows}
     unlabelled = [row.name for row in rows if boxes[row.name] is None]
@@ -79,15 +84,14 @@ def read(name: str, tree: Tree, partial: bool, known: dict[File, ImageFile], rep
             + (" Add it with --partial to leave them out." if len(unlabelled) < len(rows) else "")
         )
     rows = [row for row in rows if boxes[row.name] is not None]
-    copies = defaultdict(list)
-    for image in images.index([file for row in rows for file in pictures[stem(row.name)]], known, reporter):
-        copies[stem(image.file.name)].append((image.file, image))
+    pictures.measure([file for row in rows for file in copies[stem(row.name)]])
     samples = [
         Sample(
             row.name,
+            f"{FORMAT}/{stem(row.name)}",
             {"light": row.light, "place": row.place},
             pack(boxes[row.name] or []),
-            _the_one(found, lambda image: image.sha256) if (found := copies[stem(row.name)]) else None,
+            pictures.the_one(copies[stem(row.name)]),
         )
         for row in rows
     ]
@@ -96,14 +100,15 @@ def read(name: str, tree: Tree, partial: bool, known: dict[File, ImageFile], rep
         name=name,
         format=FORMAT,
         classes=CLASSES,
+        class_ids=list(range(1, len(CLASSES) + 1)),
         attributes={"light": LIGHTS, "place": PLACES},
         samples=samples,
-        splits=splits | {"all": list(range(len(rows)))},
+        splits=splits | {ALL: list(range(len(rows)))},
         exif=False,  # the boxes of 2015_05337 fit only its unrotated pixels
         partial=bool(unlabelled),
     )
     notes = [f"Images without an annotation were left out: {some(unlabelled)}."] if unlabelled else []
-    if changed := [split for split in SPLITS if dataset.split(split).digest != OFFICIAL_DIGESTS[split]]:
+    if changed := [split for split in SPLITS if _digest(dataset, split) != OFFICIAL_DIGESTS[split]]:
         notes.append(f"The list or the boxes differ from ExDark's official ones in: {', '.join(changed)}.")
     return msgspec.structs.replace(dataset, notes=notes)
 
@@ -116,15 +121,15 @@ def parse_list(file: File) -> list[Row]:
         if not fields or not (rows or _looks_like_row(fields)):  # headings come before the first row
             continue
         if len(fields) != 1 + len(_LIST_COLUMNS):
-            raise _bad_line(file, number, line, "expected a name, then class, light, place and split")
+            raise file.bad_line(number, line, "expected a name, then class, light, place and split")
         values = []
         for text, (column, choices) in zip(fields[1:], _LIST_COLUMNS.items(), strict=True):
             if not (text.isdecimal() and len(text) < 9 and 1 <= int(text) <= len(choices)):
-                raise _bad_line(file, number, line, f"the {column} must be a number from 1 to {len(choices)}")
+                raise file.bad_line(number, line, f"the {column} must be a number from 1 to {len(choices)}")
             values.append(choices[int(text) - 1])
         row = Row(fields[0], *values[1:])
         if rows.setdefault(stem(row.name), row) != row:
-            raise _bad_line(file, number, line, "this image is listed earlier with other values")
+            raise file.bad_line(number, line, "this image is listed earlier with other values")
     if not rows:
         raise LowbenchError(f"{file} lists no image.")
     return [rows[key] for key in sorted(rows)]
@@ -146,49 +151,41 @@ def parse_annotation(file: File) -> list[LabelledBox] | None:
         if label is None:
             name = classes.map_labels(fields[:1], CLASSES).get(fields[0])
             if name is None:
-                raise _bad_line(file, number, line, f"'{fields[0][:40]}' is not one of ExDark's classes")
+                raise file.bad_line(number, line, f"'{fields[0][:40]}' is not one of ExDark's classes")
             label = _LABELS[name]
         try:
             left, top, width, height = map(float, fields[1:5])
         except ValueError:
-            raise _bad_line(file, number, line, "expected a class, then left, top, width and height") from None
+            raise file.bad_line(number, line, "expected a class, then left, top, width and height") from None
         if len(fields) not in (5, 12):
-            raise _bad_line(file, number, line, "expected 4 numbers after the class, or 11")
+            raise file.bad_line(number, line, "expected 4 numbers after the class, or 11")
         if not math.isfinite(left + top + width + height) or min(width, height) <= 0:
-            raise _bad_line(file, number, line, "a box needs finite numbers, and a width and height above 0")
+            raise file.bad_line(number, line, "a box needs finite numbers, and a width and height above 0")
         boxes.append((label, left - 1, top - 1, width, height))  # MATLAB counts from 1
     return boxes
 
 
+def _digest(dataset: Dataset, name: str) -> str:
+    split = dataset.split(name)
+    return digests.of_value(split.digest, [sample.attributes for sample in split.samples])
+
+
 def _annotation(candidates: Iterable[File]) -> list[LabelledBox] | None:
     parsed = [(file, boxes) for file in candidates if (boxes := parse_annotation(file)) is not None]
-    return _the_one(parsed) if parsed else None
-
-
-def _the_one(copies: Sequence[tuple[File, T]], content: Callable[[T], object] = lambda value: value) -> T:
-    """A zip beside its unpacked folder is fine. An edited or enhanced copy beside the original is not."""
-    (first_file, first), *others = sorted(copies, key=lambda copy: copy[0].member is not None)
-    for file, other in others:
-        if content(other) != content(first):
-            raise LowbenchError(f"{first_file} and {file} differ. Keep only one in the dataset's folder.")
-    return first
+    return files.the_one(parsed) if parsed else None
 
 
 def _official_list(reporter: Reporter) -> File:
     try:
-        return files.on_disk(downloads.fetch(LIST_URL, LIST_SHA256, reporter.bytes))[0]
+        return files.one(downloads.fetch(LIST_URL, LIST_SHA256, reporter.bytes))
     except NotReady as error:
         raise NotReady(f"The dataset lacks {LIST_NAME}, which holds its splits. {error}") from error
 
 
 def _looks_like_row(fields: list[str]) -> bool:
-    names_an_image = any(field.lower().endswith(images.SUFFIXES) for field in fields)
+    names_an_image = any(field.lower().endswith(IMAGE_SUFFIXES) for field in fields)
     return names_an_image or sum(field.isdecimal() for field in fields) >= len(_LIST_COLUMNS)
 
 
 def _fields(line: str) -> list[str]:
     return [field for field in _SEPARATORS.split(line.replace('"', " ")) if field]
-
-
-def _bad_line(file: File, number: int, line: str, reason: str) -> LowbenchError:
-    return LowbenchError(f"{file}, line {number}: {reason}. The line is {line[:100]!r}.")

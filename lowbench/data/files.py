@@ -1,22 +1,27 @@
 """A dataset's files, read in place whether they lie in folders or in zips."""
 
+import codecs
 import functools
+import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
 
 import msgspec
 
 from lowbench.common import digests, folders
 from lowbench.common.errors import LowbenchError
 
-MAX_FILE_BYTES = 512 << 20
+MAX_FILE_BYTES = 2 << 30
 MAX_INNER_ZIP_BYTES = 16 << 30
 
 ZIP_ERRORS = (OSError, EOFError, RuntimeError, KeyError, zipfile.BadZipFile, zlib.error)
+
+T = TypeVar("T")
 
 
 class File(msgspec.Struct, frozen=True, array_like=True):
@@ -35,7 +40,7 @@ class File(msgspec.Struct, frozen=True, array_like=True):
 
     def read(self) -> bytes:
         if self.size > MAX_FILE_BYTES:
-            raise LowbenchError(f"{self} is over the limit of {MAX_FILE_BYTES >> 20} MiB for one file.")
+            raise LowbenchError(f"{self} is over the limit of {MAX_FILE_BYTES >> 30} GiB for one file.")
         try:
             if self.member is None:
                 return Path(self.path).read_bytes()
@@ -43,13 +48,28 @@ class File(msgspec.Struct, frozen=True, array_like=True):
         except ZIP_ERRORS as error:
             raise LowbenchError(f"Cannot read {self}: {error}") from error
 
-    def lines(self) -> Iterator[tuple[int, str]]:
+    def lines(self, keep_spaces: bool = False) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, numbered from 1."""
         try:
             text = self.read().decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise LowbenchError(f"{self} is not UTF-8 text. Save it again as UTF-8.") from error
-        return ((number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip())
+        numbered = enumerate(text.splitlines(), 1)
+        return ((number, line if keep_spaces else line.strip()) for number, line in numbered if line.strip())
+
+    def json(self, kind: Any) -> Any:
+        """Numbers may be written as strings."""
+        content = self.read().removeprefix(codecs.BOM_UTF8)
+        try:
+            return msgspec.json.decode(content, type=kind, strict=False)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            hint = (
+                " It holds NaN or Infinity, which are no numbers." if re.search(rb"\b(NaN|Infinity)\b", content) else ""
+            )
+            raise LowbenchError(f"{self}: {error}.{hint}") from error
+
+    def bad_line(self, number: int, line: str, reason: str) -> LowbenchError:
+        return LowbenchError(f"{self}, line {number}: {reason}. The line is {line[:100]!r}.")
 
 
 @dataclass
@@ -70,6 +90,21 @@ def on_disk(root: Path) -> list[File]:
         status = path.stat()
         found.append(File(str(path), None, status.st_size, digests.stamp(status)))
     return found
+
+
+def one(path: Path) -> File:
+    if not path.is_file():
+        raise LowbenchError(f"{path} is not a file.")
+    return on_disk(path)[0]
+
+
+def the_one(copies: Sequence[tuple[File, T]], content: Callable[[T], object] = lambda value: value) -> T:
+    """A zip beside its unpacked folder is fine. An edited or enhanced copy beside the original is not."""
+    (first_file, first), *others = sorted(copies, key=lambda copy: copy[0].member is not None)
+    for file, other in others:
+        if content(other) != content(first):
+            raise LowbenchError(f"{first_file} and {file} differ. Keep only one in the folder.")
+    return first
 
 
 def open_zips(root: Path, files: list[File]) -> Tree:

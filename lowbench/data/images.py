@@ -1,27 +1,32 @@
 """From an image file to the pixels that plugins see."""
 
+import functools
 import io
+from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import PIL
 import PIL.Image
 import PIL.ImageFile
 import PIL.ImageOps
+import PIL.ImageStat
 
-from lowbench.common import digests
+from lowbench.common import digests, folders
 from lowbench.common.errors import LowbenchError
 from lowbench.common.reporter import Reporter
-from lowbench.data.dataset import ImageFile
-from lowbench.data.files import File
+from lowbench.data.dataset import USUAL_SPLITS, ImageFile, split_name
+from lowbench.data.files import File, Tree, the_one
+from lowbench.data.names import IMAGE_SUFFIXES, NameIndex, stem
 from lowbench.plugin.outputs import Image
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 MAX_PIXELS = 80_000_000
 
 # Recognised by content, since files carry the wrong extension. Pillow's other readers are left unused.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF")
+_ORIENTATION = 0x0112
 _DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError)
 
 
@@ -30,13 +35,15 @@ def decoding_rule(exif: bool) -> str:
     return f"revision 1, pillow {PIL.__version__}, EXIF rotation {'applied' if exif else 'ignored'}"
 
 
-def decode(content: bytes, exif: bool) -> Image:
-    """Height × width × 3, uint8, RGB. Transparency is dropped."""
+def decode(content: bytes, exif: bool, rough: bool = False) -> Image:
+    """Height × width × 3, uint8, RGB. Transparency is dropped. `rough` lets a JPEG decode at 1/8 of its size."""
     PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False  # some libraries turn this on for the whole process
     try:
         picture: PIL.Image.Image = PIL.Image.open(io.BytesIO(content), formats=_FORMATS)
         if picture.width * picture.height > MAX_PIXELS:
             raise ValueError(f"{picture.width}×{picture.height} is over the limit of {MAX_PIXELS:,} pixels")
+        if rough:
+            picture.draft(None, (1, 1))
         if exif:
             picture = PIL.ImageOps.exif_transpose(picture)
         if picture.mode.startswith("I;16"):  # convert() would clip these at 255
@@ -57,24 +64,101 @@ def load(image: ImageFile, exif: bool) -> Image:
     return decode(content, exif)
 
 
-def index(files: Sequence[File], known: dict[File, ImageFile], reporter: Reporter) -> list[ImageFile]:
-    """Hash and measure each file, but for those that are `known` and unchanged."""
-    new = [file for file in files if file not in known]
-    measured = dict(known)
-    pool = ThreadPoolExecutor()
-    try:
-        for done, image in enumerate(pool.map(_measure, new), 1):
-            measured[image.file] = image
-            reporter.advance("Indexing images", done, len(new))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return [measured[file] for file in files]
+def load_like(image: ImageFile, other: Image, exif: bool) -> Image:
+    """An image that takes the place of `other`, so that the same boxes must fit it."""
+    pixels = load(image, exif)
+    if pixels.shape != other.shape:
+        found, wanted = (f"{each.shape[1]}×{each.shape[0]}" for each in (pixels, other))
+        raise LowbenchError(f"{image.file} is {found}, but the dataset's image is {wanted}")
+    return pixels
 
 
-def _measure(file: File) -> ImageFile:
+def save(image: Image, path: Path) -> None:
+    """As PNG, which is lossless."""
+    with folders.replacing(path) as file:
+        PIL.Image.fromarray(image).save(file, "PNG", compress_level=1)
+
+
+def plain_suffix(content: bytes) -> str | None:
+    """The extension of a file that every tool decodes to the same pixels, or None."""
+    with PIL.Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
+        is_plain = picture.mode in ("RGB", "L") and picture.getexif().get(_ORIENTATION, 1) == 1
+        return {"JPEG": ".jpg", "PNG": ".png"}.get(picture.format or "") if is_plain else None
+
+
+class Wanted(NamedTuple):
+    name: str
+    split: str
+    near: str = ""
+    """The folder of the labels."""
+
+
+class Pictures:
+    """The images of a tree. Each is hashed and measured when it is asked for, unless it is `known`."""
+
+    def __init__(self, tree: Tree, known: dict[File, ImageFile], reporter: Reporter) -> None:
+        self._tree, self._known, self.reporter = tree, known, reporter
+
+    def measure(self, files: Sequence[File]) -> list[ImageFile]:
+        new = list(dict.fromkeys(file for file in files if file not in self._known))
+        for image in self.reporter.each("Indexing images", measure, new):
+            self._known[image.file] = image
+        return [self._known[file] for file in files]
+
+    def locate(self, wanted: Sequence[Wanted], rivals: Sequence[Wanted] = ()) -> list[ImageFile | None]:
+        """Of namesakes, those beside the labels or in the split's folder come first. `rivals` are not wanted,
+        but a file that fits one of them better is theirs."""
+        number, wanted, candidates = len(wanted), [*wanted, *rivals], []
+        for each in wanted:
+            found = self._index.find(each.name) if each.name else []
+            if len(found) > 1:
+                found = [file for file in found if str(Path(str(file)).parent) == each.near] or found
+                found = [file for file in found if _in_folder_of(each.split, file)] or found
+            candidates.append(found)
+        # Where an image is missing, its namesake from another folder must not be taken for it.
+        claims = defaultdict(list)
+        for index, found in enumerate(candidates):
+            if found:
+                claims[found[0]].append(index)
+        for file, claimants in claims.items():
+            for index in _losers(file, {index: wanted[index] for index in claimants}) if claimants[1:] else ():
+                candidates[index] = []
+        del candidates[number:]
+        self.measure([file for found in candidates for file in found])
+        return [self.the_one(found) for found in candidates]
+
+    def the_one(self, copies: Sequence[File]) -> ImageFile | None:
+        measured = [(file, self._known[file]) for file in copies]
+        return the_one(measured, lambda image: image.sha256) if copies else None
+
+    @functools.cached_property
+    def _index(self) -> NameIndex[File]:
+        return NameIndex((str(file), file) for file in self._tree.files if file.name.lower().endswith(IMAGE_SUFFIXES))
+
+
+def _in_folder_of(split: str, file: File) -> bool:
+    return split in map(split_name, str(file).replace("\\", "/").split("/")[-4:-1])
+
+
+def _losers(file: File, claims: dict[int, Wanted]) -> list[int]:
+    def fit(each: Wanted) -> tuple[bool, bool, bool]:
+        is_usual = each.split in USUAL_SPLITS  # other splits tend to be parts of these
+        same_stem = f"/{stem(str(file))}".endswith(f"/{stem(each.name)}")
+        return same_stem, each.name.endswith(file.name), not is_usual or _in_folder_of(each.split, file)
+
+    best = max(map(fit, claims.values()))
+    return [index for index, each in claims.items() if fit(each) < best]
+
+
+def measure(file: File) -> ImageFile:
     content = file.read()
     try:
-        size = PIL.Image.open(io.BytesIO(content), formats=_FORMATS).size
-    except _DECODE_ERRORS:
-        size = (0, 0)  # it stays in its split, and `run` and `data check` name it
-    return ImageFile(file, digests.of_bytes(content), *size)
+        picture = PIL.Image.open(io.BytesIO(content), formats=_FORMATS)
+        rough = decode(content, exif=False, rough=True)
+        orientation = picture.getexif().get(_ORIENTATION) if "exif" in picture.info or picture.format == "TIFF" else 1
+    except (LowbenchError, *_DECODE_ERRORS):
+        return ImageFile(file, digests.of_bytes(content), 0, 0)  # `run` and `data check` name it
+    luma = PIL.ImageStat.Stat(PIL.Image.fromarray(rough).convert("L")).mean[0]
+    return ImageFile(
+        file, digests.of_bytes(content), *picture.size, int(orientation or 1) if orientation in range(1, 9) else 1, luma
+    )

@@ -26,5 +26,5 @@ def of_split(split: Split) -> SplitStatistics:
         sum(sample.image is not None for sample in split.samples),
         len(split.objects),
         dict(zip(classes, by_class.tolist(), strict=True)),
-        {name: int(members.sum()) for name, members in split.slices().items()},
+        {name: int(members.sum()) for name, members in split.slices.items()},
     )

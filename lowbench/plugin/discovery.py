@@ -2,16 +2,18 @@
 
 import importlib.util
 import traceback
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import pluggy
 
 from lowbench.common import digests
-from lowbench.plugin import hooks, parameters
+from lowbench.plugin import hooks, parameters, reads
 from lowbench.plugin.namespace import Namespace
 from lowbench.plugin.sources import Source
 from lowbench.plugin.specs import SPEC_TYPES, Spec
+from lowbench.plugin.survey import survey
 
 _HOOKS = {f"lowbench_{kind}s": spec_type for kind, spec_type in SPEC_TYPES.items()}
 
@@ -30,6 +32,8 @@ class Offer(msgspec.Struct, frozen=True):
     downloads: bool
     training_data: list[str]
     missing_modules: list[str]
+    classical: bool
+    stand_in: str | None
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -41,7 +45,10 @@ class Listing(msgspec.Struct, frozen=True):
 
 def list_models(source: Source) -> Listing:
     namespace = Namespace(source)
-    with namespace.entered():
+    read: set[Path] = set()
+    with namespace.entered(), reads.watching(namespace, read):
+        if source.origin != "bundled":
+            survey(namespace)
         specs, errors = registered(namespace.import_plugin())
         offers = []
         for spec in specs:
@@ -49,7 +56,8 @@ def list_models(source: Source) -> Listing:
                 offers.append(_offer(source, spec))
             except Exception as error:
                 errors.append(f"{spec.name}: {summarise(error)}")
-    return Listing(offers, errors, {path: digests.of_bytes(code) for path, code in namespace.code.values()})
+    inputs = {str(path): digests.of_file(path) for path in read if path.is_file()}  # they may hold defaults
+    return Listing(offers, errors, inputs | {path: digests.of_bytes(code) for path, code in namespace.code.values()})
 
 
 def registered(plugin: object) -> tuple[list[Spec[Any]], list[str]]:
@@ -100,4 +108,6 @@ def _offer(source: Source, spec: Spec[Any]) -> Offer:
         bool(spec.downloads),
         [str(name) for name in spec.training_data],
         [name for name in spec.requires if importlib.util.find_spec(name.partition(".")[0]) is None],
+        bool(spec.classical),
+        spec.stand_in,
     )

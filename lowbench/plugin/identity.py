@@ -20,16 +20,24 @@ class Model(msgspec.Struct, frozen=True):
     values: dict[str, Setting]
     label: str
     """As the user wrote it."""
+    apart: bool = False
+    """Whether it runs in a process of its own, where what it does to global state reaches no other model."""
 
     def __str__(self) -> str:
         return f"{self.offer.kind} {self.label}"
 
-    def existing_paths(self) -> dict[str, Path]:
-        """The parameters whose value names a file or folder."""
+    @property
+    def changed_values(self) -> dict[str, Setting]:
+        """Those that are not the defaults."""
+        defaults = {parameter.name: parameter.default for parameter in self.offer.parameters}
+        return {name: value for name, value in self.values.items() if value != defaults[name]}
+
+    def existing_paths(self, folder: Path) -> dict[str, Path]:
+        """The parameters whose value names a file or folder, as seen from `folder`."""
         found = {}
         for name, value in self.values.items():
             try:
-                if isinstance(value, str) and value and (path := folders.absolute(value)).exists():
+                if isinstance(value, str) and value and (path := folders.absolute(value, folder)).exists():
                     found[name] = path
             except OSError:  # too long to be a name
                 continue
@@ -55,14 +63,23 @@ class Identified(msgspec.Struct, frozen=True):
     identity: Identity
     inputs: dict[str, str]
     """The digest of each file and folder behind the identity, by path: while they hold, so does it."""
+    chooses_files: bool
+    """Whether its own code picks files. Only loading it again can then tell which it would pick now."""
 
 
 def identify(model: Model, namespace: Namespace, found: Survey, context: Context, read: Iterable[Path]) -> Identified:
     path_typed = {each.name for each in model.offer.parameters if each.type == "path"}
     path_parameters = {
         name: path
-        for name, path in model.existing_paths().items()
-        if path.is_file() or name in path_typed or path in context.dependencies
+        for name, path in (model.existing_paths(namespace.folder) | model.existing_paths(Path.cwd())).items()
+        if (path.is_file() or name in path_typed or path in context.dependencies) and name != model.offer.stand_in
+    }
+    # A default such as dirname(__file__) must not tie the identity to where the plugin lies.
+    here = str(Path(namespace.code[namespace.entry][0]).parent)
+    values = {
+        name: "." + value.removeprefix(here) if isinstance(value, str) and Path(value).is_relative_to(here) else value
+        for name, value in model.values.items()
+        if name != model.offer.stand_in  # each of its images counts in that image's own key
     }
     # These are known by their role, so that renaming one changes nothing.
     nameless = {*path_parameters.values(), *context.fetched}
@@ -77,8 +94,8 @@ def identify(model: Model, namespace: Namespace, found: Survey, context: Context
     identity = Identity(
         model.offer.kind,
         model.offer.name,
-        model.values | {name: f"sha256:{content[path]}" for name, path in path_parameters.items()},
-        code,
+        values | {name: f"sha256:{content[path]}" for name, path in path_parameters.items()},
+        {"plugin" if name == namespace.entry else name: digest for name, digest in code.items()},
         sorted(
             {("weights", content[path]) for path in context.fetched} | {(path.name, content[path]) for path in others}
         ),
@@ -87,7 +104,8 @@ def identify(model: Model, namespace: Namespace, found: Survey, context: Context
         context.labels,
     )
     inputs = {str(folders.absolute(path)): code[name] for name, (path, _) in namespace.code.items()}
-    return Identified(identity, inputs | {str(path): digest for path, digest in content.items()})
+    inputs |= {str(path): digest for path, digest in content.items()}
+    return Identified(identity, inputs, bool(others) and model.offer.source.origin != "bundled")
 
 
 def unchanged(inputs: dict[str, str]) -> bool:

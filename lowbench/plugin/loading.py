@@ -1,6 +1,7 @@
 """A model in memory: loaded once, then called with a seed, a private copy of the image and a checked result."""
 
 import importlib
+import os
 import random
 import sys
 import time
@@ -9,18 +10,21 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from lowbench.common import downloads, folders
+from lowbench.common import digests, downloads, folders
 from lowbench.common.errors import NotReady
 from lowbench.plugin import discovery, identity, libraries, outputs, reads
 from lowbench.plugin.context import Context
 from lowbench.plugin.namespace import Namespace
 from lowbench.plugin.survey import survey
 
+DEFAULT_TIMEOUT = 120.0
+
 
 class Conditions(msgspec.Struct, frozen=True):
     device: str = "cpu"
     threads: int = 1
     seed: int = 0
+    timeout: float = DEFAULT_TIMEOUT
 
 
 class LoadedModel:
@@ -36,8 +40,13 @@ class LoadedModel:
         read: set[Path] = set()
         self._context = Context(conditions.device, conditions.threads, None, progress)
         with self._namespace.entered():
-            if "torch" in libraries.versions(survey(self._namespace).libraries):
+            imported = survey(self._namespace).libraries
+            if "torch" in libraries.versions(imported):
                 _prepare_torch()
+            if offer.source.origin != "bundled" and "numba" in imported and "numba" not in sys.modules:
+                # Numba's cache does not notice an edit to another module, and would run the old code.
+                code = digests.of_value(sorted(code for _, code in self._namespace.code.values()))
+                os.environ["NUMBA_CACHE_DIR"] = str(folders.cache() / "numba" / code[:16])
             with reads.watching(self._namespace, read):
                 self._seed(conditions.seed)
                 specs, _ = discovery.registered(self._namespace.import_plugin())

@@ -13,8 +13,6 @@ from types import CodeType, ModuleType
 from lowbench.plugin import libraries
 from lowbench.plugin.sources import Source
 
-_FILE_MODULE = "lowbench_plugin_file"
-
 
 class _ExactLoader(SourceFileLoader):
     """Never reads bytecode, which stays stale after a same-size edit within one second."""
@@ -30,7 +28,7 @@ class _ExactLoader(SourceFileLoader):
 class Namespace:
     """One plugin's `sys.path`, working folder and modules, in force only within `entered()`.
 
-    Two research repositories both have a `model.py`. Without this, the second would get the first one's.
+    Two research repositories both have a `model.py`. In one process, the second would get the first one's.
     """
 
     def __init__(self, source: Source) -> None:
@@ -40,27 +38,31 @@ class Namespace:
         self.sealed = False
         """Set once the identity is fixed. Code that it does not cover is then refused."""
         is_file = source.origin == "file"
-        self.entry = _FILE_MODULE if is_file else source.target.partition(":")[0].strip()
+        self.entry = _module_name(source.target) if is_file else source.target.partition(":")[0].strip()
         self._added_paths = [str(Path(source.target).parent)] if is_file else []
         self._shared_paths: list[str] = []
-        self._folder = Path.cwd()
-        self._private_names = {_FILE_MODULE}
+        self.folder = Path.cwd()
+        self._private_packages = {self.entry.partition(".")[0]} if source.origin != "bundled" else set()
+        self._hidden: dict[str, ModuleType] = {}
         self._private_modules: dict[str, ModuleType] = {}
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        self._shared_paths, outer_folder = list(sys.path), Path.cwd()
+        self._shared_paths, outer_folder, outer_arguments = list(sys.path), Path.cwd(), sys.argv
         sys.path[:0] = self._added_paths
+        self._hidden = _take_modules(self._private_packages)
         sys.modules.update(self._private_modules)
         sys.meta_path.insert(0, self)
-        os.chdir(self._folder)
+        sys.argv = [self.source.target]  # research code often parses arguments as it is imported
+        os.chdir(self.folder)
         try:
             yield
         finally:
-            self._folder = Path.cwd()
+            self.folder, sys.argv = Path.cwd(), outer_arguments
             os.chdir(outer_folder)
             sys.meta_path.remove(self)
-            self._private_modules = {name: sys.modules.pop(name) for name in self._private_names if name in sys.modules}
+            self._private_modules = _take_modules(self._private_packages)
+            sys.modules.update(self._hidden)
             if sys.path != self._added_paths + self._shared_paths:
                 self._added_paths = self._own_paths()
                 self._shared_paths += [path for path in self._new_paths() if path not in self._added_paths]
@@ -68,8 +70,18 @@ class Namespace:
 
     def import_plugin(self) -> object:
         importlib.invalidate_caches()
+        # A module of the same name may be loaded already: a library that the plugin brings its own fork of,
+        # or an earlier version that the caller imported.
+        stale = {
+            name.partition(".")[0]
+            for name, (_, code) in self.code.items()
+            if name in sys.modules and getattr(sys.modules[name].__loader__, "code", None) != code
+        }
+        if self.source.origin != "bundled":
+            self._hidden |= _take_modules(stale)
+            self._private_packages |= stale
         if self.source.origin == "file":
-            return importlib.import_module(_FILE_MODULE)
+            return importlib.import_module(self.entry)
         return pkgutil.resolve_name(self.source.target)
 
     def find_spec(
@@ -87,14 +99,12 @@ class Namespace:
                 )
             spec.loader = _ExactLoader(name, spec.loader.path, self.read(name, spec.loader.path))
         # What any plugin can import under this name stays shared: large packages cannot be imported twice.
-        if name.partition(".")[0] in self._private_names or (
-            path is None and PathFinder.find_spec(name, self._own_paths())
-        ):
-            self._private_names.add(name)
+        if path is None and PathFinder.find_spec(name, self._own_paths()):
+            self._private_packages.add(name)
         return spec
 
     def locate(self, name: str, path: Sequence[str] | None = None) -> ModuleSpec | None:
-        if name == _FILE_MODULE:
+        if name == self.entry and self.source.origin == "file":
             loader = SourceFileLoader(name, self.source.target)
             return importlib.util.spec_from_file_location(
                 name, self.source.target, loader=loader, submodule_search_locations=None
@@ -111,11 +121,9 @@ class Namespace:
         return package != "lowbench" and any(place and not libraries.holds(place) for place in places)
 
     def read(self, name: str, path: str) -> bytes:
-        """The bytes that this process has run for a module, or will run."""
+        """The bytes that are hashed and run, read once."""
         if name not in self.code:
-            loader = getattr(sys.modules.get(name), "__loader__", None)
-            code = loader.code if isinstance(loader, _ExactLoader) else Path(path).read_bytes()
-            self.code[name] = (path, code)
+            self.code[name] = (path, Path(path).read_bytes())
         return self.code[name][1]
 
     def _new_paths(self) -> list[str]:
@@ -123,3 +131,16 @@ class Namespace:
 
     def _own_paths(self) -> list[str]:
         return [path for path in dict.fromkeys(self._new_paths()) if not libraries.holds(path)]
+
+
+def _module_name(file: str) -> str:
+    """The file's own name where that is free, so that processes which the plugin spawns can import it."""
+    stem = Path(file).stem
+    taken = not stem.isidentifier() or stem in sys.modules or importlib.util.find_spec(stem)
+    return "lowbench_plugin_file" if taken else stem
+
+
+def _take_modules(packages: set[str]) -> dict[str, ModuleType]:
+    present = tuple(f"{package}." for package in packages if package in sys.modules)
+    names = [name for name in sys.modules if f"{name}.".startswith(present)] if present else []
+    return {name: sys.modules.pop(name) for name in names}

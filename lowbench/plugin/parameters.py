@@ -96,6 +96,10 @@ def _type_of(argument: inspect.Parameter) -> str:
         hinted = {type(argument.default).__name__}
         if hinted == {"int"}:  # `sigma=25` says nothing against 12.5
             return "any"
+    if hinted & {"list", "tuple", "List", "Tuple", "Sequence"} or re.search(
+        r"Literal\[['\"]", str(argument.annotation)
+    ):
+        return "str"
     names = hinted & _SCALARS.keys()
     if not names and any(word.endswith("Path") for word in hinted):
         return "path"

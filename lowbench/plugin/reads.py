@@ -6,14 +6,17 @@ import inspect
 import os
 import sys
 from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from lowbench.common import folders
+from lowbench.plugin import libraries
 from lowbench.plugin.namespace import Namespace
 
 _NOT_STORED_FILES = ("/proc/", "/sys/", "/dev/")
+_MODULE_LOADERS = ("exec_module", "load_module", "_check_name_wrapper")
 
 _watches: list[tuple[Namespace, set[Path]]] = []
 
@@ -27,9 +30,19 @@ def watching(namespace: Namespace, seen: set[Path]) -> Iterator[None]:
     """
     _install_hook()
     _watches.append((namespace, seen))
+    usual = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        """A module that is loaded by its path comes from its source, where it can be seen, never from bytecode."""
+        if libraries.holds(loader.path):
+            return usual(loader, name)
+        return compile(Path(loader.path).read_bytes(), loader.path, "exec", dont_inherit=True)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
     try:
         yield
     finally:
+        del SourceFileLoader.get_code
         _watches.pop()
 
 
@@ -49,13 +62,13 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
     callee: FrameType | None = None
     frame: FrameType | None = sys._getframe().f_back
     while frame and frame.f_code.co_filename not in own_files:
-        if frame.f_code.co_filename.startswith("<frozen importlib"):
-            return
+        if frame.f_code.co_filename.startswith("<frozen importlib") and frame.f_code.co_name == "_find_and_load":
+            return  # a library is being imported
         callee, frame = frame, frame.f_back
     file = folders.absolute(name)
-    if frame is None or str(file).startswith(_NOT_STORED_FILES):
+    if frame is None or str(file).startswith(_NOT_STORED_FILES) or file.is_relative_to(folders.cache()):
         return
-    handed_over = {file} if callee is None else _paths_passed_to(callee)
+    handed_over = {file} if callee is None or callee.f_code.co_name in _MODULE_LOADERS else _paths_passed_to(callee)
     if file in handed_over:
         seen.add(file)
     elif file.parent in handed_over:  # as in from_pretrained(folder), which reads the tensors natively

@@ -47,6 +47,10 @@ class Spec(Generic[Fn]):
     """Whether `load` downloads files by its own means, and not through `weights`."""
     random: bool = False
     """Whether the output is meant to depend on the seed."""
+    classical: bool = False
+    """Whether this is one of the simple baselines that `compare` holds every other enhancer or denoiser to."""
+    stand_in: str | None = None
+    """A parameter that names a folder. The model is then given that folder's image of the same name."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not NAME.fullmatch(self.name):

@@ -2,7 +2,10 @@
 
 import ast
 import contextlib
+import glob
 import importlib.util
+import itertools
+import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,8 +15,12 @@ from pathlib import Path
 from lowbench.common import folders
 from lowbench.plugin.namespace import Namespace
 
+_FOLDERS_DEEP = 3
 # Native readers open these without Python seeing it.
-_WEIGHTS_SUFFIXES = (".caffemodel", ".engine", ".onnx", ".pb", ".pt", ".pth", ".safetensors", ".tflite")
+_WEIGHTS_SUFFIXES = tuple(
+    f".{suffix}"
+    for suffix in "bin caffemodel cfg engine h5 onnx pb prototxt pt pth safetensors tflite weights xml".split()  # noqa: SIM905
+)
 
 
 @dataclass
@@ -34,11 +41,13 @@ def survey(namespace: Namespace) -> Survey:
         for name in unparsed:
             path, code = namespace.code[name]
             package = name if Path(path).stem == "__init__" else name.rpartition(".")[0]
-            for node in _nodes(code):
+            nodes = list(_nodes(code))
+            if namespace.source.origin != "bundled":
+                found.files.update(_weights_named_in(nodes, [Path(path).parent, Path.cwd()]))
+            for node in nodes:
                 for imported in set(_imported_by(node, package)) - followed:
                     followed.add(imported)
                     _follow(imported, namespace, found)
-                found.files.update(_weights_named_by(node, Path(path).parent))
     return found
 
 
@@ -74,7 +83,18 @@ def _imported_by(node: ast.AST, package: str) -> Iterator[str]:
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def _weights_named_by(node: ast.AST, folder: Path) -> Iterator[Path]:
-    if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.endswith(_WEIGHTS_SUFFIXES):
-        with contextlib.suppress(OSError):
-            yield from filter(Path.is_file, (folders.absolute(folder / node.value), folders.absolute(node.value)))
+def _weights_named_in(nodes: list[ast.AST], roots: list[Path]) -> Iterator[Path]:
+    """Files of weights whose path can be put together from the module's strings, as in HERE / "w" / "a.onnx"."""
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    texts = {text for text in texts if 0 < len(text) < 250 and text.isprintable()}
+    patterns = {glob.escape(text) for text in texts} | {
+        "".join(glob.escape(str(part.value)) if isinstance(part, ast.Constant) else "*" for part in node.values)
+        for node in nodes
+        if isinstance(node, ast.JoinedStr)
+    }
+    patterns = {os.path.expanduser(each) for each in patterns if each.endswith(_WEIGHTS_SUFFIXES)}  # noqa: PTH111
+    places = set(roots) if patterns else set()
+    for _ in range(_FOLDERS_DEEP):
+        places |= {folders.absolute(at / text) for at in places for text in texts if os.path.isdir(at / text)}  # noqa: PTH112
+    for place, pattern in itertools.product(places, patterns):
+        yield from (folders.absolute(place / name) for name in glob.glob(pattern, root_dir=place))  # noqa: PTH207

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from lowbench.common.errors import LowbenchError, NotReady, unknown
 from lowbench.common.memo import Memo
@@ -90,10 +91,11 @@ class Catalog:
                 self._discover(source)
 
     def _discover(self, source: Source) -> None:
-        memo = Memo("listings", (source, self._environment), Listing)
+        memo = Memo("listings", (source, self._environment, str(Path.cwd())), Listing)
         listing = memo.get()
         if listing is None or not identity.unchanged(listing.inputs):
-            answer = self._pool.call("discover", source)
+            call = self._pool.call if source.origin == "bundled" else self._pool.call_apart
+            answer = call("discover", source)
             if answer.failure:
                 self.broken.append(Broken(source, answer.failure.reason, answer.failure.log))
                 return

@@ -4,13 +4,16 @@ import faulthandler
 import os
 import pickle
 import queue
-import signal
-import sys
 import threading
 from typing import BinaryIO
 
+from lowbench.running.hosting import HostedModel
 from lowbench.running.messages import Began, Downloading, Event, Request
+from lowbench.running.process import end_process_group
 from lowbench.running.worker import Worker
+
+# So that by the parent's clock too, the allowance has run out when this process ends itself.
+_SECONDS_OF_SLACK = 0.5
 
 
 def main() -> None:
@@ -19,11 +22,11 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     faulthandler.enable(2)
-    conditions, timeout = pickle.load(incoming)
+    conditions, log = pickle.load(incoming)
     requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     sending = threading.Lock()
-    allowance = timeout
+    allowance = conditions.timeout
 
     def emit(event: Event) -> None:
         nonlocal allowance
@@ -31,26 +34,15 @@ def main() -> None:
             allowance = event.seconds if isinstance(event, Began) else allowance
             if isinstance(event, Began | Downloading):
                 # Needs no GIL, so it logs where even native code hangs, and ends an orphan that is stuck there.
-                faulthandler.dump_traceback_later(allowance, exit=True, file=2)
+                faulthandler.dump_traceback_later(allowance + _SECONDS_OF_SLACK, exit=True, file=2)
             else:
                 faulthandler.cancel_dump_traceback_later()
             pickle.dump(event, outgoing)
             outgoing.flush()
 
-    worker = Worker(conditions, timeout, emit)
+    worker = Worker(conditions, emit, lambda model, step: HostedModel(model, step, conditions, log, emit))
     while True:
         worker.serve(requests.get())
-
-
-def end_process_group(leader: int) -> None:
-    """Kill a worker, with whatever its plugins have started."""
-    try:
-        if sys.platform == "win32":
-            os.kill(leader, signal.SIGTERM)
-        else:
-            os.killpg(leader, signal.SIGKILL)
-    except OSError:  # it has ended already
-        pass
 
 
 def _listen(incoming: BinaryIO, requests: "queue.SimpleQueue[Request]") -> None:

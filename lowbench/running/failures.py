@@ -20,7 +20,7 @@ class Failures:
     def __init__(self, grid: Grid, split: Split, reporter: Reporter) -> None:
         self.recorded: list[Failure] = []
         self._grid, self._reporter = grid, reporter
-        self._names = {sample.image.sha256: sample.name for sample in split.samples if sample.image}
+        self._names = [sample.name for sample in split.samples]
         self._shown: dict[str | None, int] = {}
 
     def add(self, failed: Failed) -> None:
@@ -33,7 +33,8 @@ class Failures:
         if len(step.route) > 1:
             reason += f" (It was given the output of {grid.name(step.route[:-1])}.)"
         pipelines = [grid.name(route) for route in grid.routes if affects(step, route)]
-        failure = Failure(plugin, self._names.get(step.image or ""), reason, failed.log, pipelines)
+        image = None if step.image is None else self._names[step.image]
+        failure = Failure(plugin, image, reason, failed.log, pipelines)
         self.recorded.append(failure)
         self._shown[plugin] = self._shown.get(plugin, 0) + 1
         if plugin is None or self._shown[plugin] <= _SHOWN_FOR_ONE_MODEL:

@@ -4,7 +4,10 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+
 import lowbench_plugins
+from lowbench.common.errors import LowbenchError
 from lowbench.plugin.identity import Model
 from lowbench.plugin.specs import SPEC_TYPES
 from lowbench.running.catalog import Catalog, Unusable, with_parameters
@@ -36,6 +39,15 @@ class Grid:
             self.labels.append(model.label)
             self.kinds.append(model.offer.kind)
 
+    def settle(self) -> None:
+        """Call it once the routes are known."""
+        for index, model in self.models.items():
+            if model.offer.stand_in and any(index in route[1:] for route in self.routes):
+                raise LowbenchError(f"The {model} takes its images from a folder, so no stage can come before it.")
+            # Only the bundled models are known to leave the process as they found it.
+            apart = model.offer.source.origin != "bundled" and len(self.models) > 1
+            self.models[index] = msgspec.structs.replace(model, apart=apart)
+
     def ask_for(self, kind: str, text: str, catalog: Catalog) -> None:
         try:
             self.include(catalog.model(text, [kind]))
@@ -66,6 +78,17 @@ def span(named: Mapping[str, Sequence[str]], everything: bool, denoise_first: bo
     ):
         before = (denoiser, enhancer) if denoise_first else (enhancer, denoiser)
         grid.routes.append((*(index for index in before if index is not None), last))
+    grid.settle()
+    return grid
+
+
+def chain(stages: Mapping[str, str], catalog: Catalog) -> Grid:
+    """One route through these models, by kind, that ends in an image."""
+    grid = Grid()
+    for kind, text in stages.items():
+        grid.include(catalog.model(text, [kind]))
+    grid.routes.append(tuple(grid.models))
+    grid.settle()
     return grid
 
 

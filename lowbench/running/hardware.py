@@ -8,13 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lowbench.common.errors import LowbenchError, unknown
+from lowbench.common.machine import cores
 from lowbench.common.memo import Memo
 from lowbench.plugin import libraries
-
-
-def cores() -> int:
-    """Those that this process may use, which under a scheduler are fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def accelerators() -> dict[str, str]:

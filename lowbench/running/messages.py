@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from lowbench.data.dataset import ImageFile
+from lowbench.data.fidelity import Fidelity
 from lowbench.plugin.identity import Model
 from lowbench.plugin.outputs import Proposals
 
@@ -18,13 +19,26 @@ class Request(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Item:
+    """One image, and the work that is wanted on it."""
+
+    image: ImageFile
+    routes: list[Route]
+    stand_ins: dict[int, ImageFile]
+    """By model, the image that it is given in place of this one."""
+    original: ImageFile | None = None
+    """The picture that the image was darkened from."""
+    target: str | None = None
+    """Where to save the image that comes out, for a route that ends in one."""
+
+
+@dataclass(frozen=True)
 class Chunk:
     models: dict[int, tuple[Model, str]]
     """Each with the key that it had when the work was planned."""
     exif: bool
-    images: list[ImageFile]
-    routes: dict[str, list[Route]]
-    """The pipelines to compute, by the image's sha256."""
+    items: dict[int, Item]
+    """By their index in the split."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +46,7 @@ class Step:
     """What a worker is doing. With no image, it is loading the route's last model; with no route, decoding."""
 
     route: Route = ()
-    image: str | None = None
+    image: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,8 +66,10 @@ class Downloading:
 @dataclass(frozen=True)
 class Computed:
     step: Step
-    output: Proposals
+    output: Proposals | None
+    """None where an image was saved."""
     seconds: list[float]
+    fidelity: Fidelity | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +79,13 @@ class Failed:
     not_ready: bool = False
     """The cause is this machine's, such as a download that cannot be made."""
     hung: bool = False
+    logged: bool = False
     log: str | None = None
+
+
+class StepFailed(Exception):
+    def __init__(self, failure: Failed) -> None:
+        self.failure = failure
 
 
 @dataclass(frozen=True)

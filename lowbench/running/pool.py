@@ -5,15 +5,14 @@ import os
 import queue
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Self
 
-from lowbench.common.reporter import Reporter
+from lowbench.common.downloads import OnProgress
 from lowbench.plugin.loading import Conditions
 from lowbench.running.messages import Downloading, Event, Finished, Request
 from lowbench.running.process import Inbox, Process
 from lowbench.running.worker import Worker
-
-DEFAULT_TIMEOUT = 120.0
 
 _SECONDS_BETWEEN_TICKS = 0.1
 
@@ -23,24 +22,35 @@ Handler = Callable[[Request, Event], None]
 class Pool:
     """`size` worker processes, started when they are first needed. With none, the work is done in this one."""
 
-    def __init__(self, size: int, conditions: Conditions, timeout: float, reporter: Reporter) -> None:
-        self.size, self.conditions, self._timeout, self._reporter = size, conditions, timeout, reporter
+    def __init__(self, size: int, conditions: Conditions, progress: OnProgress, log: Path | None = None) -> None:
+        self.size, self.conditions, self._progress, self._log = size, conditions, progress, log
         self._processes: list[Process] = []
         self._events: Inbox = queue.SimpleQueue()
-        self._inline = Worker(conditions, timeout, lambda event: self._on_inline_event(event))
+        self._inline = Worker(conditions, lambda event: self._on_inline_event(event))
         self._on_inline_event: Callable[[Event], None] = lambda event: None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the processes. Later requests start new ones."""
         while self._processes:
             self._processes.pop().close()
 
-    def call(self, method: str, *arguments: object) -> Finished:
-        requests, events = iter([Request(method, arguments)]), list[Event]()
-        self.drive(lambda: next(requests, None), lambda _, event: events.append(event))
-        return next(event for event in events if isinstance(event, Finished))
+    def call(self, method: str, *arguments: object, watch: Callable[[Event], None] = lambda event: None) -> Finished:
+        requests, answers = iter([Request(method, arguments)]), list[Finished]()
+        self.drive(
+            lambda: next(requests, None), lambda _, e: answers.append(e) if isinstance(e, Finished) else watch(e)
+        )
+        return answers[0]
+
+    def call_apart(self, method: str, *arguments: object) -> Finished:
+        """In a process that does nothing else."""
+        with Pool(min(self.size, 1), self.conditions, self._progress) as pool:
+            return pool.call(method, *arguments)
 
     def drive(
         self, supply: Callable[[], Request | None], handle: Handler, tick: Callable[[], None] = lambda: None
@@ -49,7 +59,7 @@ class Pool:
 
         def deliver(request: Request, event: Event) -> None:
             if isinstance(event, Downloading):
-                self._reporter.bytes(event.activity, event.done, event.total)
+                self._progress(event.activity, event.done, event.total)
             else:
                 handle(request, event)
             tick()
@@ -85,7 +95,7 @@ class Pool:
             if (idle is None and len(self._processes) >= self.size) or (request := supply()) is None:
                 return any(process.request for process in self._processes)
             if idle is None:
-                self._processes.append(idle := Process(self.conditions, self._timeout, self._events))
+                self._processes.append(idle := Process(self.conditions, self._events, self._log))
             idle.submit(request)
 
 

@@ -14,12 +14,11 @@ from pathlib import Path
 
 from lowbench.common import folders
 from lowbench.plugin.loading import Conditions
-from lowbench.running.child import end_process_group
 from lowbench.running.messages import Began, Event, Failed, Finished, Request, Step
 
 # A hung worker logs its stack and exits on its own. This is for one that cannot.
-_GRACE_SECONDS = 5.0
-_STARTING_SECONDS = 60.0
+GRACE_SECONDS = 5.0
+STARTING_SECONDS = 60.0
 # glibc gives large blocks back to the system, and a network then pays a page fault for each page of each layer.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
 
@@ -27,31 +26,31 @@ Inbox = queue.SimpleQueue[tuple["Process", Event | None]]
 
 
 class Process:
-    def __init__(self, conditions: Conditions, timeout: float, events: Inbox) -> None:
+    def __init__(self, conditions: Conditions, events: Inbox, log: Path | None = None) -> None:
         self.request: Request | None = None
-        self._began = Began(Step(), _STARTING_SECONDS)
-        self._last_heard = time.monotonic()
-        self._log = _new_log()
+        self._began = Began(Step(), STARTING_SECONDS)
+        self._last_heard, self._silence = time.monotonic(), 0.0
+        self._log, self._owns_log = log or _new_log(), log is None
         threads = {"OMP_NUM_THREADS": str(conditions.threads), "NUMBA_NUM_THREADS": str(conditions.threads)}
         state = {"LOWBENCH_HOME": str(folders.home()), "LOWBENCH_WEIGHTS": str(folders.weights())}
-        with self._log.open("ab") as log:
+        with self._log.open("ab") as output:
             # Not multiprocessing, which would import the caller's script again. -P keeps the working folder
             # off sys.path, and a session of its own keeps Ctrl-C for the parent.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "lowbench.running.child"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=log,
+                stderr=output,
                 env=_KEEP_FREED_MEMORY | threads | dict(os.environ) | state,
                 start_new_session=True,
             )
-        self._send((conditions, timeout))
+        self._send((conditions, self._log))
         self._reaper = threading.Thread(target=self._reap, daemon=True)
         self._reaper.start()
         threading.Thread(target=self._listen, args=(events,), daemon=True).start()
 
     def submit(self, request: Request) -> None:
-        self.request, self._began, self._last_heard = (request, Began(Step(), _STARTING_SECONDS), time.monotonic())
+        self.request, self._began, self._last_heard = (request, Began(Step(), STARTING_SECONDS), time.monotonic())
         self._send(request)
 
     def note(self, event: Event | None) -> Event:
@@ -59,19 +58,18 @@ class Process:
         if event is None:
             event = Finished(failure=self._death())
             self.close()
-        self._last_heard = time.monotonic()
         if isinstance(event, Began):
             self._began = event
-        elif isinstance(event, Failed) and event.step.route:
+        elif isinstance(event, Failed) and event.logged:
             return replace(event, log=str(self._log))
         elif isinstance(event, Finished):
             self.request = None
-            if event.failure:
+            if event.failure and event.failure.logged:
                 return Finished(failure=replace(event.failure, log=str(self._log)))
         return event
 
     def kill_if_overdue(self) -> None:
-        if self.request and time.monotonic() - self._last_heard > self._began.seconds + _GRACE_SECONDS:
+        if self.request and time.monotonic() - self._last_heard > self._began.seconds + GRACE_SECONDS:
             end_process_group(self._process.pid)
 
     def close(self) -> None:
@@ -82,25 +80,23 @@ class Process:
             if self._process.stdin:
                 self._process.stdin.close()
         with contextlib.suppress(OSError):
-            if self.request is None and self._log.stat().st_size == 0:
+            if self._owns_log and self._log.stat().st_size == 0:
                 self._log.unlink()
 
     def _death(self) -> Failed:
         step, allowed = self._began.step, self._began.seconds
-        with self._log.open("a+b") as log:
-            log.seek(max(0, log.tell() - 100_000))
-            timed_out = b"Timeout (" in log.read() or time.monotonic() - self._last_heard > allowed
-            self._reaper.join(_GRACE_SECONDS)
-            code = self._process.returncode or 0
-            if timed_out:
-                reason = f"it hung: no answer in {allowed:.3g} s. If it is only slow, raise --timeout."
-            elif code < 0:
-                hint = ", as happens when memory runs out" if signal.Signals(-code).name == "SIGKILL" else ""
-                reason = f"its process was ended by {signal.Signals(-code).name}{hint}."
-            else:
-                reason = f"its process exited with status {code}."
-            log.write(f"lowbench: {reason}\n".encode())
-        return Failed(step, reason, hung=timed_out)
+        self._reaper.join(GRACE_SECONDS)
+        code = self._process.returncode or 0
+        if hung := self._silence > allowed:
+            reason = f"it hung: no answer in {allowed:.3g} s. If it is only slow, raise --timeout."
+        elif code < 0:
+            hint = ", as happens when memory runs out" if signal.Signals(-code).name == "SIGKILL" else ""
+            reason = f"its process was ended by {signal.Signals(-code).name}{hint}."
+        else:
+            reason = f"its process exited with status {code}."
+        with self._log.open("a") as log:
+            log.write(f"lowbench: {reason}\n")
+        return Failed(step, reason, hung=hung, logged=True)
 
     def _send(self, message: object) -> None:
         with contextlib.suppress(OSError):  # a dead worker is noticed where its output ends
@@ -116,8 +112,20 @@ class Process:
         assert self._process.stdout
         with self._process.stdout as output, contextlib.suppress(Exception):
             while True:
-                events.put((self, pickle.load(output)))
+                event = pickle.load(output)
+                self._last_heard = time.monotonic()
+                events.put((self, event))
+        self._silence = time.monotonic() - self._last_heard
         events.put((self, None))
+
+
+def end_process_group(leader: int) -> None:
+    """Kill a worker, with whatever its plugins have started."""
+    with contextlib.suppress(OSError):  # it has ended already
+        if sys.platform == "win32":
+            os.kill(leader, signal.SIGTERM)
+        else:
+            os.killpg(leader, signal.SIGKILL)
 
 
 def _new_log() -> Path:

@@ -1,26 +1,20 @@
 """The one matcher. Slices, protocols and resampling all reuse its per-detection result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from lowbench.common import machine
+from lowbench.scoring.protocols import ANY_AREA, Rule
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int32]
 Flags = NDArray[np.bool_]
-
-FALSE_POSITIVE, HIT, IGNORED = 0, 1, 2
-ANY_AREA = (0.0, 1e10)
-
-
-class Rule(IntEnum):
-    BEST_FREE = 0
-    """COCO: a detection takes the object it overlaps most among those not yet taken."""
-    BEST_ONLY = 1
-    """PASCAL VOC: it may take only the object it overlaps most, and is a duplicate if that is taken."""
+Bits = NDArray[np.uint16]
 
 
 @dataclass(frozen=True)
@@ -51,60 +45,70 @@ class Matches:
     detection: NDArray[np.int64]
     """The row's index in `Predicted`."""
     image: Integers
+    label: Integers
+    score: Floats
     rank: Integers
     """The detection's place among those of its image and class, from 0."""
-    outcome: NDArray[np.uint8]
-    """Rows × area ranges × IoU thresholds."""
+    hits: Bits
+    """Area ranges × rows. Bit `t` is set where the detection found an object at IoU threshold `t`."""
+    ignored: Bits
+    """Likewise, where it is neither a hit nor a false positive."""
     object: Integers
-    """Rows × IoU thresholds, for the first area range: the index in `Truth` that was matched, or -1."""
+    """At the first area range and threshold, the index in `Truth` that the row matched, or -1."""
     counted: Flags
-    """Objects × area ranges: whether missing the object lowers recall."""
+    """Area ranges × objects: whether missing the object lowers recall."""
 
 
 def match(
     truth: Truth,
     predicted: Predicted,
     classes: int,
-    thresholds: Sequence[float] | Floats,
+    thresholds: Sequence[float],
     area_ranges: Sequence[tuple[float, float]] = (ANY_AREA,),
-    cap: int = 100,
+    cap: int | None = None,
     rule: Rule = Rule.BEST_FREE,
 ) -> Matches:
     """Match within each image and class, taking its `cap` best detections in order of score."""
+    if len(thresholds) > 16:
+        raise ValueError("one matching holds at most 16 thresholds")
+    predicted = replace(predicted, xywh=np.ascontiguousarray(predicted.xywh))  # or each `take` copies it whole
     ranges = np.array(area_ranges, dtype=np.float64)
-    counted = ~truth.crowd[:, None] & (truth.area[:, None] >= ranges[:, 0]) & (truth.area[:, None] <= ranges[:, 1])
+    counted = ~truth.crowd & (truth.area >= ranges[:, :1]) & (truth.area <= ranges[:, 1:])
     images = int(max(truth.image.max(initial=-1), predicted.image.max(initial=-1))) + 1
-    objects, object_starts = _group(truth.image.astype(np.int64) * classes + truth.label, images * classes)
+    objects, object_starts = group(truth.label.astype(np.int64) * images + truth.image, images * classes)
 
-    by_image, _ = _group(predicted.image.astype(np.int64), images)
-    by_class, class_starts = _group(predicted.label[by_image].astype(np.int64), classes)
-    order = by_image[by_class]
-    for rows in np.split(order, class_starts[1:-1]):
-        rows[:] = rows[np.argsort(-predicted.score[rows], kind="stable")]
-    cell = predicted.image[order].astype(np.int64) * classes + predicted.label[order]
-    rank = _ranks(cell, images * classes)
-    within_cap = rank < cap
-    order, cell = order[within_cap], cell[within_cap]
+    by_class, starts = group(predicted.label.astype(np.int64) * images + predicted.image, classes * images)
+    boxes, crowd = np.array(truth.xywh, np.float64, order="C"), np.array(truth.crowd)
+    limits = np.minimum(thresholds, 1 - 1e-10)
 
-    outcome, matched = _match(
-        np.ascontiguousarray(truth.xywh, np.float64),
-        np.ascontiguousarray(truth.crowd),
-        counted,
-        objects,
-        object_starts,
-        np.ascontiguousarray(predicted.xywh[order], np.float64),
-        cell,
-        np.minimum(np.asarray(thresholds, np.float64), 1 - 1e-10),
-        ranges,
-        rule is Rule.BEST_ONLY,
-    )
-    class_starts = np.searchsorted(predicted.label[order], np.arange(classes + 1))
-    image = predicted.image[order].astype(np.int32)
-    return Matches(class_starts, order, image, rank[within_cap], outcome, matched, counted)
+    def match_class(label: int) -> tuple[NDArray[Any], ...]:
+        rows = _by_score(by_class[starts[label * images] : starts[(label + 1) * images]], predicted.score)
+        rank = _ranks(predicted.image[rows], images)
+        if cap is not None and rank.max(initial=0) >= cap:
+            rows, rank = rows[rank < cap], rank[rank < cap]
+        image, own = predicted.image[rows], object_starts[label * images : (label + 1) * images + 1]
+        found = np.take(predicted.xywh, rows, axis=0)
+        outcome = _match(boxes, crowd, counted, objects, own, found, image, limits, ranges, rule is Rule.BEST_ONLY)
+        return rows, image, np.full(len(rows), label, np.int32), predicted.score[rows], rank, *outcome
+
+    parts = machine.in_threads(match_class, range(classes))
+    class_starts = np.cumsum([0, *(len(part[0]) for part in parts)])
+    rows, image, label, score, rank, hits, ignored, matched = (np.hstack(each) for each in zip(*parts, strict=True))
+    return Matches(class_starts, rows, image, label, score, rank, hits, ignored, matched, counted)
 
 
-@njit(cache=True)
-def _group(keys: NDArray[np.int64], groups: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _by_score(rows: NDArray[np.int64], score: Floats) -> NDArray[np.int64]:
+    falling = -score[rows]
+    places = np.argsort(falling)
+    # NumPy's unstable sort is several times faster, so ties are put back in order afterwards.
+    steps = np.diff(falling[places], prepend=np.inf) != 0
+    if not steps.all():
+        places = np.sort(np.cumsum(steps) << 32 | places) & 0xFFFFFFFF
+    return rows[places]
+
+
+@njit(cache=True, nogil=True)
+def group(keys: NDArray[np.int64], groups: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """A stable counting sort: the order, and where each group starts in it."""
     starts = np.zeros(groups + 1, np.int64)
     for key in keys:
@@ -118,17 +122,17 @@ def _group(keys: NDArray[np.int64], groups: int) -> tuple[NDArray[np.int64], NDA
     return order, starts
 
 
-@njit(cache=True)
-def _ranks(cell: NDArray[np.int64], cells: int) -> Integers:
-    seen, rank = np.zeros(cells, np.int32), np.empty(len(cell), np.int32)
-    for row, key in enumerate(cell):
+@njit(cache=True, nogil=True)
+def _ranks(image: Integers, images: int) -> Integers:
+    seen, rank = np.zeros(images, np.int32), np.empty(len(image), np.int32)
+    for row, key in enumerate(image):
         rank[row] = seen[key]
         seen[key] += 1
     return rank
 
 
-@njit(cache=True)
-def _iou(a: Floats, i: int, b: Floats, j: int, crowd: bool) -> float:
+@njit(cache=True, nogil=True)
+def overlap(a: Floats, i: int, b: Floats, j: int, crowd: bool) -> float:
     """Against a crowd region, the share of the detection `a[i]` that lies inside it."""
     width = min(a[i, 0] + a[i, 2], b[j, 0] + b[j, 2]) - max(a[i, 0], b[j, 0])
     height = min(a[i, 1] + a[i, 3], b[j, 1] + b[j, 3]) - max(a[i, 1], b[j, 1])
@@ -138,7 +142,7 @@ def _iou(a: Floats, i: int, b: Floats, j: int, crowd: bool) -> float:
     return float(shared / (own if crowd else own + b[j, 2] * b[j, 3] - shared))
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _match(
     truth: Floats,
     crowd: Flags,
@@ -146,47 +150,57 @@ def _match(
     objects: NDArray[np.int64],
     object_starts: NDArray[np.int64],
     boxes: Floats,
-    cell: NDArray[np.int64],
+    image: Integers,
     thresholds: Floats,
     ranges: Floats,
     best_only: bool,
-) -> tuple[NDArray[np.uint8], Integers]:
-    outcome = np.zeros((len(boxes), len(ranges), len(thresholds)), np.uint8)
-    matched = np.full((len(boxes), len(thresholds)), -1, np.int32)
-    taken = np.zeros((len(truth), len(ranges), len(thresholds)), np.bool_)
+) -> tuple[Bits, Bits, Integers]:
+    """The boxes of one class, best first. That class's objects in image `i` start at `object_starts[i]`."""
+    hits = np.zeros((len(ranges), len(boxes)), np.uint16)
+    ignored = np.zeros((len(ranges), len(boxes)), np.uint16)
+    matched = np.full(len(boxes), -1, np.int32)
+    taken = np.zeros((len(truth), len(ranges)), np.uint16)
     near, near_iou = np.empty(len(truth), np.int64), np.empty(len(truth), np.float64)
     lowest = thresholds.min()
     for row in range(len(boxes)):
-        candidates = 0
-        for place in range(object_starts[cell[row]], object_starts[cell[row] + 1]):
-            iou = _iou(boxes, row, truth, objects[place], crowd[objects[place]])
+        candidates, highest = 0, -1.0
+        for place in range(object_starts[image[row]], object_starts[image[row] + 1]):
+            iou = overlap(boxes, row, truth, objects[place], crowd[objects[place]])
             if iou >= lowest:
                 near[candidates], near_iou[candidates] = objects[place], iou
-                candidates += 1
+                candidates, highest = candidates + 1, max(highest, iou)
         area = boxes[row, 2] * boxes[row, 3]
         for a in range(len(ranges)):
-            unmatched = FALSE_POSITIVE if ranges[a, 0] <= area <= ranges[a, 1] else IGNORED
-            for t in range(len(thresholds)):
-                best, best_iou = -1, 0.0
+            unmatched = (1 << len(thresholds)) - 1
+            for t in range(len(thresholds) if candidates else 0):
+                if thresholds[t] > highest:
+                    continue
+                bit, best, best_iou = 1 << t, -1, 0.0
                 for candidate in range(candidates):
                     index, iou = near[candidate], near_iou[candidate]
                     if iou < thresholds[t]:
                         continue
                     if best_only:
                         better = best < 0 or iou > best_iou
-                    elif taken[index, a, t]:
+                    elif taken[index, a] & bit:
                         better = False
-                    elif best >= 0 and counted[index, a] != counted[best, a]:
-                        better = counted[index, a]
+                    elif best >= 0 and counted[a, index] != counted[a, best]:
+                        better = counted[a, index]
                     else:
                         better = iou >= best_iou  # of equals, COCO takes the last
                     if better:
                         best, best_iou = index, iou
-                if best < 0 or taken[best, a, t]:
-                    outcome[row, a, t] = unmatched
+                if best < 0 or taken[best, a] & bit:
                     continue
-                outcome[row, a, t] = HIT if counted[best, a] else IGNORED
-                taken[best, a, t] = not crowd[best]
-                if a == 0:
-                    matched[row, t] = best
-    return outcome, matched
+                unmatched ^= bit
+                if counted[a, best]:
+                    hits[a, row] |= bit
+                else:
+                    ignored[a, row] |= bit
+                if not crowd[best]:
+                    taken[best, a] |= bit
+                if a == t == 0:
+                    matched[row] = best
+            if not ranges[a, 0] <= area <= ranges[a, 1]:
+                ignored[a, row] |= unmatched
+    return hits, ignored, matched

@@ -4,29 +4,40 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import jinja2
+import msgspec
 
 from lowbench.common import folders
-from lowbench.site import wording
+from lowbench.common.errors import LowbenchError
+from lowbench.plugin import parameters
+from lowbench.reports import wording
+from lowbench.scoring.protocols import PROTOCOLS
 from lowbench.store.records import Board, Result
 
-_LOCAL_FOLDER = re.compile(r"(?<==)(?:[/\\~]|[A-Za-z]:[/\\]|\.\.[/\\])[^=]*[/\\]|(?<==)/")
+_MARK = '<meta name="generator" content="lowbench">'
+_OUTSIDE_THE_PROJECT = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\.\.[/\\]")
 
 
 @dataclass(frozen=True)
 class Standings:
     board: Board
     ranked: list[Result]
+    flagged: list[Result]
     superseded: list[Result]
 
     @property
+    def newest(self) -> Result:
+        return (self.ranked or self.flagged or self.superseded)[0]
+
+    @property
     def slices(self) -> dict[str, list[str]]:
-        """The slices' names, by attribute."""
+        """The names of the slices that every ranked run has, by attribute."""
         by_attribute = defaultdict(list)
-        for name in self.ranked[0].slices:
-            by_attribute[name.partition("=")[0]].append(name)
+        for name in self.newest.slices if self.ranked else ():
+            if all(name in result.slices for result in self.ranked):
+                by_attribute[name.partition("=")[0]].append(name)
         return by_attribute
 
 
@@ -39,29 +50,46 @@ def write(results: Sequence[Result], folder: Path, publishing: bool) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["shown"] = (lambda text: _LOCAL_FOLDER.sub("…/", text)) if publishing else str
+    page = folder / "index.html"
+    if publishing and page.is_file() and _MARK.encode() not in page.read_bytes():
+        raise LowbenchError(f"{page} was not written by lowbench, and would be lost. Choose another folder.")
+    results = list(map(_without_folders, results)) if publishing else results
     text = environment.get_template("index.html").render(
         standings=_standings(results),
         by_id={result.run: result for result in results},
         limited=sum(result.status == "limited" for result in results),
         wording=wording,
+        protocols=PROTOCOLS,
     )
-    page = folder / "index.html"
     with folders.replacing(page) as file:
         file.write(text.encode())
     return page
+
+
+def _without_folders(result: Result) -> Result:
+    name, stages = result.name, []
+    for stage, model in zip(result.stages, result.definition.stages, strict=True):
+        label = stage.label
+        for value in parameters.parse(label)[1].values() if label != model.name else ():
+            if _OUTSIDE_THE_PROJECT.match(value):
+                label = label.replace(value, f"…/{PureWindowsPath(value).name}")  # it knows both kinds of slash
+        name = name.replace(stage.label, label)
+        stages.append(msgspec.structs.replace(stage, label=label))
+    return msgspec.structs.replace(result, name=name, stages=stages)
 
 
 def _standings(results: Sequence[Result]) -> list[Standings]:
     boards: dict[str, Standings] = {}
     for result in reversed(results):
         if result.status != "limited":
-            standings = boards.setdefault(result.board.id, Standings(result.board, [], []))
-            (standings.ranked if result.status == "ranked" else standings.superseded).append(result)
+            standings = boards.setdefault(result.board.id, Standings(result.board, [], [], []))
+            {"ranked": standings.ranked, "superseded": standings.superseded}.get(
+                result.status, standings.flagged
+            ).append(result)
     for standings in boards.values():
         standings.ranked.sort(key=_rank)
     return sorted(boards.values(), key=lambda standings: standings.board.demo)
 
 
 def _rank(result: Result) -> tuple[float, str]:
-    return -(result.metrics[wording.HEADLINE_METRICS[result.board.task][0]] or 0), result.name
+    return -(result.metrics[PROTOCOLS[result.board.protocol].headline[0]] or 0), result.name

@@ -1,8 +1,23 @@
 CREATE TABLE datasets (
     name TEXT PRIMARY KEY,
     path TEXT NOT NULL,
-    path_from_home TEXT NOT NULL, -- finds the data after a project folder has moved as a whole
+    slices TEXT, -- the path of a CSV file
+    home TEXT NOT NULL, -- where this database lay then, to find the data after a project has moved as a whole
     partial INTEGER NOT NULL
+);
+
+-- Splits that came from the user's lists.
+CREATE TABLE splits (
+    dataset TEXT NOT NULL,
+    name TEXT NOT NULL,
+    images TEXT NOT NULL, -- JSON: the names
+    UNIQUE (dataset, name)
+);
+
+-- What the user has said that a model was trained on.
+CREATE TABLE declarations (
+    model TEXT PRIMARY KEY, -- sha256 of its identity, or its name if its predictions were made elsewhere
+    trained_on TEXT NOT NULL -- JSON: DATASET or DATASET/SPLIT
 );
 
 CREATE TABLE hardware (
@@ -19,13 +34,16 @@ CREATE TABLE pipelines (
 -- The record. Everything else derives from these rows.
 CREATE TABLE predictions (
     pipeline INTEGER NOT NULL REFERENCES pipelines (id),
-    image TEXT NOT NULL, -- sha256 of the file
+    image TEXT NOT NULL, -- sha256 of the file, or of all the files that the pipeline reads for it
     hardware INTEGER NOT NULL REFERENCES hardware (id),
     seconds TEXT NOT NULL, -- JSON: decoding, then each stage
+    psnr REAL, -- of the detector's input against the original, on a darkened dataset
+    ssim REAL,
     count INTEGER NOT NULL,
     names TEXT NOT NULL, -- JSON: the distinct labels
     labels BLOB NOT NULL, -- little-endian uint32 for each box, an index into names
-    boxes BLOB NOT NULL, -- x1, y1, x2, y2, score for each box: float32 where that is exact, else float64
+    boxes BLOB NOT NULL, -- little-endian float64: x, y, width and height for each box
+    scores BLOB NOT NULL, -- likewise
     UNIQUE (pipeline, image)
 );
 
@@ -44,7 +62,7 @@ CREATE TABLE boards (
 
 CREATE TABLE image_sets (
     digest TEXT PRIMARY KEY,
-    images TEXT NOT NULL -- JSON: [name, sha256] for each image
+    images TEXT NOT NULL -- JSON: for each image, its name and its value in predictions.image
 );
 
 CREATE TABLE runs (
@@ -53,6 +71,7 @@ CREATE TABLE runs (
     board TEXT NOT NULL REFERENCES boards (id),
     pipeline INTEGER NOT NULL REFERENCES pipelines (id),
     image_set TEXT NOT NULL REFERENCES image_sets (digest),
+    pixels TEXT, -- a digest of the images; null for predictions that were made elsewhere
     entry TEXT NOT NULL, -- shared by runs that differ only in the content of code, weights or libraries
     control TEXT, -- the same model's run on raw images
     limited INTEGER NOT NULL,
@@ -63,6 +82,10 @@ CREATE TABLE runs (
     mapping TEXT NOT NULL, -- JSON: the model's label -> the dataset's class
     unnamed_classes TEXT NOT NULL,
     timings TEXT NOT NULL,
+    score_threshold REAL NOT NULL, -- for precision, recall, F1 and the true-negative rate
+    scored_with TEXT NOT NULL, -- a digest of the slices and the scoring rules, to tell when to score again
+    trained_on TEXT NOT NULL,
+    trained_on_images INTEGER NOT NULL, -- how many of the run's images that covers
     created TEXT NOT NULL,
     sequence INTEGER NOT NULL -- rises each time that the run is asked for
 );
@@ -74,6 +97,7 @@ CREATE TABLE scores (
     images INTEGER NOT NULL,
     objects INTEGER NOT NULL,
     metrics TEXT NOT NULL,
+    intervals TEXT NOT NULL,
     classes TEXT NOT NULL,
     UNIQUE (run, slice)
 );
@@ -91,14 +115,16 @@ CREATE TABLE failures (
 CREATE VIEW run_status AS
 SELECT runs.id AS run, CASE
     WHEN limited THEN 'limited'
-    WHEN sequence = (
+    WHEN sequence < (
         SELECT max(sequence) FROM runs AS other
         WHERE other.board = runs.board AND other.entry = runs.entry AND NOT other.limited
-    ) AND image_set = (
-        SELECT image_set FROM runs AS other
-        WHERE other.board = runs.board AND NOT other.limited ORDER BY sequence DESC LIMIT 1
-    ) THEN 'ranked'
-    ELSE 'superseded'
+    ) OR pixels != (
+        SELECT pixels FROM runs AS other
+        WHERE other.board = runs.board AND NOT other.limited AND other.pixels IS NOT NULL
+        ORDER BY sequence DESC LIMIT 1
+    ) THEN 'superseded'
+    WHEN trained_on_images THEN 'trained-on-split'
+    ELSE 'ranked'
 END AS status
 FROM runs;
 
@@ -113,7 +139,9 @@ SELECT
     json_extract(metrics, '$.ap_medium') AS ap_medium,
     json_extract(metrics, '$.ap_large') AS ap_large,
     json_extract(metrics, '$.ar100') AS ar100,
-    json_extract(metrics, '$.detection_rate') AS detection_rate
+    json_extract(metrics, '$.detection_rate') AS detection_rate,
+    json_extract(intervals, '$.ap.se') AS ap_se,
+    json_extract(intervals, '$.ap50.se') AS ap50_se
 FROM scores
 JOIN runs ON runs.id = scores.run
 JOIN boards ON boards.id = runs.board
@@ -125,7 +153,7 @@ SELECT
     ap, ap50, ap75, ap_small, ap_medium, ap_large, ar100, detection_rate
 FROM slice_scores
 WHERE slice = 'all' AND status = 'ranked'
-ORDER BY dataset, split, board, ap DESC, detection_rate DESC;
+ORDER BY dataset, split, board, ap DESC, ap50 DESC, detection_rate DESC;
 
 CREATE VIEW class_scores AS
 SELECT

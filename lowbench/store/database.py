@@ -28,6 +28,7 @@ def opened() -> Iterator[Database]:
             db = Database(connection, execute_plugins=False)
             db.execute("PRAGMA foreign_keys = ON")
             if migrations.are_pending(db):
+                db.execute("PRAGMA page_size = 32768")  # an image's boxes then fit in a page; only a new file heeds it
                 with writing(db):
                     migrations.apply(db)
             yield db

@@ -1,8 +1,9 @@
 """Each pipeline's boxes for each image."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,11 +16,26 @@ from lowbench.store.database import as_json, writing
 from lowbench.store.records import Definition
 
 
+class Boxes(NamedTuple):
+    xywh: NDArray[np.float64]
+    scores: NDArray[np.float64]
+    labels: NDArray[np.int64]
+    names: list[str]
+
+    @classmethod
+    def of(cls, output: Proposals) -> "Boxes":
+        labels = output.labels if isinstance(output, Detections) else ["object"] * len(output)
+        codes = {name: code for code, name in enumerate(dict.fromkeys(labels))}
+        xywh = np.hstack([output.xyxy[:, :2], output.xyxy[:, 2:] - output.xyxy[:, :2]])
+        return cls(xywh, output.scores, np.array([codes[name] for name in labels], np.int64), list(codes))
+
+
 class Prediction(NamedTuple):
     pipeline: int
     image: str
-    output: Proposals
+    boxes: Boxes
     seconds: list[float]
+    fidelity: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +49,8 @@ class Stored:
     names: list[str]
     seconds: dict[str, list[list[float]]]
     """By hardware, a row for each image."""
+    fidelity: NDArray[np.float64]
+    """Each image's PSNR and SSIM, or NaN."""
 
 
 def pipeline_id(db: Database, definition: Definition) -> int:
@@ -51,41 +69,45 @@ def save(db: Database, predictions: Iterable[Prediction], hardware: str) -> None
         db.execute("INSERT OR IGNORE INTO hardware (description) VALUES (?)", [hardware])
         [machine] = db.execute("SELECT id FROM hardware WHERE description = ?", [hardware]).fetchone()
         db.conn.executemany(
-            "INSERT OR IGNORE INTO predictions (pipeline, image, hardware, seconds, count, names, labels, boxes)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [(p.pipeline, p.image, machine, as_json(p.seconds), *_encode(p.output)) for p in predictions],
+            "INSERT OR IGNORE INTO predictions"
+            " (pipeline, image, hardware, seconds, psnr, ssim, count, names, labels, boxes, scores)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (p.pipeline, p.image, machine, as_json(p.seconds), *(p.fidelity or (None, None)), *_encode(p.boxes))
+                for p in predictions
+            ),
         )
 
 
 def load(db: Database, pipeline: int, images: Sequence[str]) -> Stored:
     rows = db.execute(
-        "SELECT description, seconds, count, names, labels, boxes FROM json_each(?) AS wanted"
-        " CROSS JOIN predictions ON pipeline = ? AND image = wanted.value"
-        " JOIN hardware ON hardware.id = predictions.hardware ORDER BY wanted.key",
+        "SELECT wanted.key, description, seconds, count, names, labels, boxes, scores, psnr, ssim"
+        " FROM json_each(?) AS wanted CROSS JOIN predictions ON pipeline = ? AND image = wanted.value"
+        " JOIN hardware ON hardware.id = predictions.hardware",
         [as_json(images), pipeline],
     ).fetchall()
     if len(rows) < len(images):
         raise LowbenchError("Another process removed some of the predictions. Run the command again.")
-    codes: dict[str, int] = {}
+    # Sorted here, since ORDER BY would copy every blob.
+    _, hardware, times, counts, names, labels, boxes, scores, psnr, ssim = zip(*sorted(rows), strict=True)
     seconds: dict[str, list[list[float]]] = {}
-    boxes, labels = [np.empty(0)], [np.empty(0, np.int32)]
-    for hardware, times, count, names, packed_labels, packed_boxes in rows:
-        seconds.setdefault(hardware, []).append(msgspec.json.decode(times))
-        if count:
-            own_codes = [codes.setdefault(name, len(codes)) for name in msgspec.json.decode(names)]
-            labels.append(np.array(own_codes, np.int32)[np.frombuffer(packed_labels, "<u4")])
-            boxes.append(np.frombuffer(packed_boxes, f"<f{len(packed_boxes) // (5 * count)}"))
-    table = np.concatenate(boxes).reshape(-1, 5)
-    table[:, 2:4] -= table[:, :2]
-    image = np.repeat(np.arange(len(rows), dtype=np.int32), [row[2] for row in rows])
-    return Stored(image, table[:, :4], table[:, 4], np.concatenate(labels), list(codes), seconds)
+    for machine, row in zip(hardware, _decode_all(times), strict=True):
+        seconds.setdefault(machine, []).append(row)
+    names_by_image = _decode_all(names)
+    listed = list(itertools.chain.from_iterable(names_by_image))
+    codes = {name: code for code, name in enumerate(dict.fromkeys(listed))}
+    own_codes = np.fromiter(map(codes.__getitem__, listed), np.int32)
+    first_codes = np.cumsum([0, *map(len, names_by_image)])[:-1]
+    label = own_codes[np.frombuffer(b"".join(labels), "<u4") + np.repeat(first_codes, counts)]
+    xywh, score = (np.frombuffer(b"".join(blobs), "<f8") for blobs in (boxes, scores))
+    image = np.repeat(np.arange(len(rows), dtype=np.int32), counts)
+    return Stored(image, xywh.reshape(-1, 4), score, label, list(codes), seconds, np.array([psnr, ssim], float).T)
 
 
-def _encode(output: Proposals) -> tuple[int, str, bytes, bytes]:
-    labels = output.labels if isinstance(output, Detections) else ["object"] * len(output)
-    codes = {name: code for code, name in enumerate(dict.fromkeys(labels))}
-    wide = np.column_stack([output.xyxy, output.scores]).astype("<f8")
-    with np.errstate(over="ignore"):
-        narrow = wide.astype("<f4")
-    boxes = narrow if np.array_equal(narrow, wide) else wide
-    return (len(output), as_json(list(codes)), np.array([codes[n] for n in labels], "<u4").tobytes(), boxes.tobytes())
+def _decode_all(texts: Sequence[str]) -> Any:
+    return msgspec.json.decode(f"[{','.join(texts)}]")
+
+
+def _encode(boxes: Boxes) -> tuple[int | str | bytes, ...]:
+    arrays = (boxes.labels.astype("<u4"), boxes.xywh.astype("<f8"), boxes.scores.astype("<f8"))
+    return len(boxes.scores), as_json(boxes.names), *(array.tobytes() for array in arrays)

@@ -48,6 +48,7 @@ class Stage(msgspec.Struct, frozen=True):
     licence: str | None
     source: str | None
     training_data: list[str]
+    classical: bool = False
 
 
 class Timing(msgspec.Struct, frozen=True):
@@ -58,17 +59,39 @@ class Timing(msgspec.Struct, frozen=True):
     """The mean for one image."""
 
 
+class Interval(msgspec.Struct, frozen=True):
+    """A standard error and a 95% interval, over the choice of images."""
+
+    se: float
+    low: float
+    high: float
+
+
 class ClassResult(msgspec.Struct, frozen=True):
     objects: int
     detections: int
     metrics: Metrics
+    intervals: dict[str, Interval]
 
 
 class SliceResult(msgspec.Struct, frozen=True):
     images: int
     objects: int
     metrics: Metrics
+    intervals: dict[str, Interval]
     classes: dict[str, ClassResult]
+
+
+class Scored(msgspec.Struct, frozen=True):
+    """What follows from a run's predictions and the labels."""
+
+    whole: SliceResult
+    slices: dict[str, SliceResult]
+    mapping: dict[str, str]
+    unnamed_classes: list[str]
+    timings: list[Timing]
+    score_threshold: float
+    scored_with: str
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -82,26 +105,31 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     images: int
     objects: int
     metrics: Metrics
+    intervals: dict[str, Interval]
     classes: dict[str, ClassResult]
     slices: dict[str, SliceResult]
     board: Board
-    status: Literal["ranked", "superseded", "limited"]
+    status: Literal["ranked", "superseded", "limited", "trained-on-split"]
     control: str | None
     stages: list[Stage]
     definition: Definition
     mapping: dict[str, str]
     unnamed_classes: list[str]
     timings: list[Timing]
+    score_threshold: float
+    trained_on: list[str]
+    trained_on_images: int
     created: str
 
     def __repr__(self) -> str:
-        name, value = next(iter(self.metrics.items()))
+        name = "ap50" if "ap50" in self.metrics else "detection_rate"
+        value = self.metrics[name]
         return f"<Result {self.run} {self.name!r} on {self.board.title}: {name}={value and round(value, 4)}>"
 
     @property
-    def seconds(self) -> float:
-        """For one image, from the file to the boxes."""
-        return sum(timing.seconds * timing.images for timing in self.timings) / self.images
+    def seconds(self) -> float | None:
+        """For one image, from the file to the boxes. None for predictions that were made elsewhere."""
+        return sum(each.seconds * each.images for each in self.timings) / self.images if self.timings else None
 
 
 class Failure(msgspec.Struct, frozen=True):

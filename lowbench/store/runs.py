@@ -1,7 +1,8 @@
 """Runs, their scores, and the failures that kept others from finishing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,48 +12,106 @@ from sqlite_utils import Database
 from lowbench.common import digests
 from lowbench.common.errors import LowbenchError, unknown
 from lowbench.store.database import as_json, writing
-from lowbench.store.records import Failure, Result, SliceResult
+from lowbench.store.records import Board, Definition, Failure, Result, Scored, Stage
 
 ImageSet = list[tuple[str, str]]
-"""Each image's name and sha256."""
+"""Each image's name, and the key of its prediction."""
 
 _WHOLE = "all"
 _NEXT_IN_SEQUENCE = "(SELECT coalesce(max(sequence), 0) + 1 FROM runs)"
-_JSON_COLUMNS = ("stages", "mapping", "unnamed_classes", "timings", "definition", "classes", "metrics")
+_JSON_COLUMNS = {"stages", "mapping", "unnamed_classes", "timings", "definition", "trained_on"}
+_JSON_COLUMNS |= {"classes", "metrics", "intervals"}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A pipeline that has a prediction for each of some images."""
+
+    name: str
+    entry: str
+    pipeline: int
+    definition: Definition
+    stages: list[Stage]
+    images: ImageSet
+    pixels: str | None
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def save(db: Database, result: Result, pipeline: int, entry: str, images: ImageSet) -> None:
-    whole = SliceResult(result.images, result.objects, result.metrics, result.classes)
-    fields = msgspec.to_builtins(result)
-    row = {name: fields[name] for name in db.table("runs").columns_dict if name in fields} | {
-        "id": result.run,
-        "board": result.board.id,
-        "pipeline": pipeline,
-        "image_set": digests.of_value(images),
-        "entry": entry,
-        "limited": result.status == "limited",
+def add(db: Database, run: str, entrant: Entrant, board: Board, control: str | None, scored: Scored) -> None:
+    names = {stage.kind: stage.name for stage in entrant.definition.stages}
+    row = {
+        "id": run,
+        "name": entrant.name,
+        "board": board.id,
+        "pipeline": entrant.pipeline,
+        "image_set": digests.of_value(entrant.images),
+        "pixels": entrant.pixels,
+        "entry": entrant.entry,
+        "control": control,
+        "limited": len(entrant.images) < board.images,
+        "enhancer": names.get("enhancer"),
+        "denoiser": names.get("denoiser"),
+        "model": entrant.definition.stages[-1].name,
+        "stages": as_json(entrant.stages),
+        "trained_on": "[]",
+        "trained_on_images": 0,
+        "created": now(),
         "sequence": 0,
     }
     with writing(db):
-        db.table("boards").insert(fields["board"], ignore=True)
-        db.table("image_sets").insert({"digest": row["image_set"], "images": as_json(images)}, ignore=True)
-        db.table("runs").insert(row, ignore=True)
-        scores = {_WHOLE: whole} | result.slices
-        db.table("scores").insert_all(
-            [{"run": result.run, "slice": name, **msgspec.to_builtins(each)} for name, each in scores.items()],
-            ignore=True,
-        )
-        renew(db, result.run, result.name, entry, result.stages)
+        db.table("boards").insert(msgspec.to_builtins(board), ignore=True)
+        db.table("image_sets").insert({"digest": row["image_set"], "images": as_json(entrant.images)}, ignore=True)
+        db.table("runs").insert(row | _columns(scored), ignore=True)
+        _replace_scores(db, run, scored)
+        renew(db, run, entrant, control)
 
 
-def renew(db: Database, run: str, name: str, entry: str, stages: object) -> bool:
+def renew(db: Database, run: str, entrant: Entrant, control: str | None) -> bool:
     """Make a stored run the newest of its entry, as it was last written. False if there is no such run."""
-    update = f"UPDATE runs SET name = ?, entry = ?, stages = ?, sequence = {_NEXT_IN_SEQUENCE} WHERE id = ?"
-    return db.execute(update, [name, entry, as_json(stages), run]).rowcount > 0
+    changes = f"name = ?, entry = ?, stages = ?, control = coalesce(?, control), sequence = {_NEXT_IN_SEQUENCE}"
+    values = [entrant.name, entrant.entry, as_json(entrant.stages), control, run]
+    return db.execute(f"UPDATE runs SET {changes} WHERE id = ?", values).rowcount > 0
+
+
+def last_control(db: Database, board: str, entry: str) -> str | None:
+    query = "SELECT control FROM runs WHERE board = ? AND entry = ? ORDER BY sequence DESC"
+    control: str | None = next(db.execute(query, [board, entry]), [None])[0]
+    return control
+
+
+def take_over_as_control(db: Database, run: str) -> None:
+    """For predictions made elsewhere: a corrected control replaces the earlier one of its name."""
+    versions = "SELECT other.id FROM runs AS other JOIN runs AS own USING (board, entry) WHERE own.id = :run"
+    db.execute(f"UPDATE runs SET control = :run WHERE control IN ({versions})", {"run": run})
+
+
+def rescore(db: Database, run: str, scored: Scored) -> None:
+    with writing(db):
+        db.table("runs").update(run, _columns(scored))
+        _replace_scores(db, run, scored)
+
+
+def set_training(db: Database, run: str, trained_on: list[str], images: int) -> None:
+    db.table("runs").update(run, {"trained_on": as_json(trained_on), "trained_on_images": images})
+
+
+def scored_with(db: Database, dataset: str) -> dict[str, str]:
+    """For each of a dataset's runs."""
+    query = "SELECT runs.id, scored_with FROM runs JOIN boards ON boards.id = board WHERE dataset = ?"
+    return dict(db.execute(query, [dataset]).fetchall())
+
+
+def _columns(scored: Scored) -> dict[str, Any]:
+    return {name: value for name, value in msgspec.to_builtins(scored).items() if name not in ("whole", "slices")}
+
+
+def _replace_scores(db: Database, run: str, scored: Scored) -> None:
+    db.execute("DELETE FROM scores WHERE run = ?", [run])
+    scores = {_WHOLE: scored.whole} | scored.slices
+    db.table("scores").insert_all([{"run": run, "slice": key, **msgspec.to_builtins(s)} for key, s in scores.items()])
 
 
 def load(db: Database, ids: Sequence[str] | None = None) -> list[Result]:
@@ -77,24 +136,39 @@ def load(db: Database, ids: Sequence[str] | None = None) -> list[Result]:
     return list(found.values()) if ids is None else [found[run] for run in ids if run in found]
 
 
-def resolve(db: Database, reference: str) -> str:
-    """The id of the run with this id, name or prefix of an id. Of namesakes, a ranked one comes first."""
+def resolve(db: Database, reference: str, boards: Collection[str] = ()) -> str:
+    """The id of the run with this id, name or prefix of an id. Of namesakes, those on `boards` come first."""
+    candidates = fitting(db, reference)
+    candidates = [row for row in candidates if row["board"] in boards] or candidates
+    if len(candidates) > 1:
+        line = "  {run}  {name} on {dataset} / {split}, {images} images, {protocol}, {status}"
+        listed = "\n".join(line.format_map(row) for row in candidates[:20])
+        raise LowbenchError(f"'{reference}' fits {len(candidates)} runs. Give one's id:\n{listed}")
+    return str(candidates[0]["run"])
+
+
+def fitting(db: Database, reference: str) -> list[dict[str, Any]]:
+    """The runs that a reference may mean. A name means the current version, where there is one."""
     rows = list(
-        db.query("SELECT run, name, status, board, dataset, split, images FROM slice_scores WHERE slice = ?", [_WHOLE])
+        db.query(
+            "SELECT run, name, status, board, protocol, dataset, split, images FROM slice_scores WHERE slice = ?",
+            [_WHOLE],
+        )
     )
     named = [row for row in rows if reference in (row["run"], row["name"])]
     candidates = (
-        [row for row in named if row["status"] == "ranked"]
+        [row for row in named if row["status"] in ("ranked", "trained-on-split")]
         or named
         or [row for row in rows if reference and row["run"].startswith(reference)]
     )
     if not candidates:
         raise LowbenchError(unknown("run", reference, (row["name"] for row in rows)))
-    if len(candidates) > 1:
-        line = "  {run}  {name} on {dataset} / {split}, {images} images, {status}"
-        listed = "\n".join(line.format_map(row) for row in candidates[:20])
-        raise LowbenchError(f"'{reference}' fits {len(candidates)} runs. Give one's id:\n{listed}")
-    return str(candidates[0]["run"])
+    return candidates
+
+
+def pixels(db: Database, run: str) -> str | None:
+    digest: str | None = db.execute("SELECT pixels FROM runs WHERE id = ?", [run]).fetchone()[0]
+    return digest
 
 
 def inputs(db: Database, run: str) -> tuple[int, ImageSet]:
@@ -110,9 +184,9 @@ def remove(db: Database, run: str) -> None:
     with writing(db):
         pipeline, images = inputs(db, run)
         db.execute("DELETE FROM runs WHERE id = ?", [run])
-        unused = {sha256 for _, sha256 in images}
+        unused = {key for _, key in images}
         for (other,) in db.execute("SELECT id FROM runs WHERE pipeline = ?", [pipeline]).fetchall():
-            unused -= {sha256 for _, sha256 in inputs(db, other)[1]}
+            unused -= {key for _, key in inputs(db, other)[1]}
         db.conn.executemany(
             "DELETE FROM predictions WHERE pipeline = ? AND image = ?", [(pipeline, each) for each in unused]
         )

@@ -39,7 +39,7 @@ def test_a_session_from_adding_data_to_removing_a_run(tmp_path, blob):
     assert raw["slices"]["light=Low"]["images"] == 3
 
     assert raw["run"][:8] in cli("runs", "list").stdout
-    assert re.search(r"Car +none +0 +0 +n/a", cli("runs", "show", "blob").stdout)
+    assert re.search(r"Car +0 +0 +n/a", cli("runs", "show", "blob").stdout)
     first = json.loads(cli("runs", "export", "blob").stdout)[0]
     assert first == {"image_id": "2015_00001.png", "category_name": "person", "bbox": [5, 8, 30, 40], "score": 0.9}
     cli("runs", "remove", enhanced["name"])

@@ -19,7 +19,7 @@ def folder(tmp_path):
 
 
 def opened(path, partial=False):
-    return reading.open_folder("x", Path(path), partial, Reporter(quiet=True))
+    return reading.open_dataset("x", Path(path), partial, Reporter(quiet=True))
 
 
 def content(path):

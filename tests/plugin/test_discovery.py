@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jinja2
 import pytest
 
 import lowbench as lb
@@ -109,13 +110,50 @@ def test_discovery_is_remembered_until_the_file_changes():
     assert "ours" in [info.name for info in lb.list_plugins(file)]
 
 
-def test_two_plugins_each_get_their_own_module_of_one_name(tiny, blob):
+def test_what_a_plugin_does_to_its_process_reaches_no_other(tiny, blob):
+    meddler = plugin("enhancer", "meddler", load="np.nonzero = None; np.seterr(all='raise')")
+    results = run(meddler, blob)
+    assert ([result.metrics["ap"] for result in results], results.failures) == ([1, 1], [])
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_plugin_gets_its_own_fork_of_a_library(tiny, blob, workers):
+    write("fork/jinja2/__init__.py", "__version__ = 'forked'")
+    noting = "import jinja2; note(jinja2.__version__); return image"
+    run(blob, plugin("enhancer", "stock", noting), plugin("enhancer", "fork", noting, folder="fork"), workers=workers)
+    assert calls().items() >= {"forked": 6, jinja2.__version__: 6}.items()
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_weights_that_an_installed_plugin_reads_on_import_count(tiny, blob, install, workers):
+    weights = write("weights.dat", "v1")
+    install(
+        "eager", plugin_text("enhancer", "eager", "note(VALUE); return image") + "VALUE = open('weights.dat').read()"
+    )
+    run(blob, detectors="blob", enhancers="eager", workers=workers)
+    weights.write_text("v2")
+    run(blob, detectors="blob", enhancers="eager", workers=workers)
+    assert calls().items() >= {"v1": 6, "v2": 6}.items()
+
+
+def test_a_plugin_may_spawn_processes_and_parse_arguments(tiny):
+    load = """
+        import argparse, multiprocessing
+        argparse.ArgumentParser().parse_args()
+        pool = multiprocessing.get_context("spawn").Pool(1)
+    """
+    call = "return lb.Detections([pool.apply(bright_box, [image])], [1], ['person'])"
+    assert run(plugin("detector", "spawner", call, load=load), timeout=20)[0].metrics["ap"] == 1
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_two_plugins_each_get_their_own_module_of_one_name(tiny, blob, workers):
     files = []
     for name in ("first", "second"):
         write(f"{name}/model/__init__.py", PREAMBLE)
         write(f"{name}/model/net.py", f"from . import note\ndef forward(): note('net-{name}')")
         files.append(plugin("enhancer", name, "from model import net; net.forward(); return image", folder=name))
-    assert run(blob, *files).failures == []
+    assert run(blob, *files, workers=workers).failures == []
     assert calls().items() >= {"net-first": 6, "net-second": 6}.items()
 
 

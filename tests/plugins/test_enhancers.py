@@ -16,7 +16,9 @@ def dark():
     return demo.PHOTOS["coffee"].load() // 4
 
 
-@pytest.mark.parametrize("name", [offer.name for offer in BUNDLED if offer.kind in ("enhancer", "denoiser")])
+@pytest.mark.parametrize(
+    "name", [offer.name for offer in BUNDLED if offer.kind in ("enhancer", "denoiser") and not offer.stand_in]
+)
 def test_every_bundled_image_model_passes_the_check(name):
     [report] = lb.check_plugins(name, device="cpu")
     assert {finding.status for finding in report.findings} == {"passed"}

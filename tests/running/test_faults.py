@@ -70,6 +70,13 @@ def test_a_model_that_cannot_load_costs_only_its_own_pipelines(tiny, blob, load,
     assert reason in failure.reason and failure.pipelines == ["faulty+blob", "sound+faulty+blob"]
 
 
+@pytest.mark.parametrize(("fault", "reason"), [("os._exit(7)", "status 7"), ("import time; time.sleep(600)", "hung")])
+def test_a_model_that_is_alone_in_its_worker_is_supervised_too(tiny, fault, reason):
+    call = ON_THIRD_IMAGE.format(fault).replace("return image", "return lb.Detections([], [], [])")
+    [failure] = run(plugin("detector", "faulty", call), timeout=1).failures
+    assert failure.image == "2015_00003.png" and reason in failure.reason
+
+
 def test_a_model_that_always_fails_is_given_up(tmp_path, blob):
     lb.add_dataset("tiny", make_exdark(tmp_path / "larger", images=30))
     results = run(blob, plugin("enhancer", "hopeless", "os._exit(1)"))
@@ -92,7 +99,7 @@ def test_an_unreadable_image_is_named_and_never_scored_as_empty(tiny, blob):
 
 def test_an_edit_in_mid_run_cannot_mix_two_versions(tiny, blob):
     sabotage = "if image.shape[1] == 82: open('models/edited.py', 'a').write('#'); os._exit(1)\nreturn image"
-    results = run(blob, plugin("enhancer", "edited"), plugin("enhancer", "saboteur", sabotage))
+    results = run(blob, plugin("enhancer", "edited", sabotage))
     assert [result.name for result in results] == ["blob"]
     assert "changed during the run" in results.failures[1].reason
 
@@ -126,7 +133,7 @@ def test_the_message_names_the_plugin_the_image_and_the_log(tiny, blob):
 
 def stored_predictions():
     with contextlib.closing(sqlite3.connect("home/lowbench.db")) as db:
-        return db.execute("SELECT count(*) FROM predictions").fetchone()[0]
+        return db.execute("SELECT count(*) FROM predictions WHERE count").fetchone()[0]
 
 
 def has_ended(process):
@@ -143,7 +150,8 @@ def test_a_killed_run_leaves_no_process_and_resumes_to_the_same_scores(tmp_path,
             os.system("touch stalled; sleep 600")
         return lb.Detections([bright_box(image) + ctx.rng.uniform(0, 9, 4)], [ctx.rng.random()], ["person"])
     """
-    command = ["run", "-d", "tiny", "--plugin", str(plugin("detector", "shaky", call))]
+    files = plugin("detector", "shaky", call), plugin("proposer", "other", "return lb.Proposals([], [])")
+    command = ["run", "-d", "tiny", "--plugin", str(files[0]), "--plugin", str(files[1])]
     Path("stall").touch()
     process = subprocess.Popen([*COMMAND, *command], stderr=subprocess.PIPE, text=True)
     wait_for(lambda: Path("stalled").exists() and stored_predictions() == 11)
@@ -157,11 +165,11 @@ def test_a_killed_run_leaves_no_process_and_resumes_to_the_same_scores(tmp_path,
 
     Path("stall").unlink()
     calls()
-    [resumed] = cli_json(*command)
-    assert calls() == {"shaky": 9}
+    resumed, _ = cli_json(*command)
+    assert calls()["shaky"] == 9
     monkeypatch.setenv("LOWBENCH_HOME", "fresh")
     lb.add_dataset("tiny", "larger")
-    [unbroken] = cli_json(*command)
+    unbroken, _ = cli_json(*command)
     assert 0 < resumed["metrics"]["ap"] < 1
     assert [resumed[key] for key in ("run", "metrics", "slices")] == [
         unbroken[key] for key in ("run", "metrics", "slices")

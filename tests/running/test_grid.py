@@ -17,6 +17,7 @@ def test_a_perfect_detector_scores_one_and_absent_classes_are_undefined(tiny, bl
         "light=Low": 3,
         "light=Ambient": 3,
         "place=outdoor": 6,
+        "brightness=dark": 6,
     }
     assert (result.classes["People"].objects, result.classes["Car"].metrics["ap"]) == (6, None)
     assert result.mapping == {"person": "People"}

@@ -3,6 +3,7 @@
 import importlib.metadata
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,35 @@ SOURCES = {
         {"call": "import subprocess; value = subprocess.check_output(['cat', 'models/net.onnx'], text=True)"},
         "models/net.onnx",
     ),
+    "a module loaded by its path": (
+        {
+            "load": f"{HERE}import importlib.util as u; spec = u.spec_from_file_location('n', here / 'repo/net.py')\n"
+            "spec.loader.exec_module(net := u.module_from_spec(spec)); value = net.value"
+        },
+        "models/repo/net.py",
+    ),
+    "a native file at a path that it builds": (
+        {
+            "load": f"{HERE}import subprocess; kind = 'small'\n"
+            "value = subprocess.check_output(['cat', here / 'folder' / 'deep' / f'{kind}.safetensors'], text=True)"
+        },
+        "models/folder/deep/small.safetensors",
+    ),
+    "a parameter that is relative to its own folder": (
+        {"load": f"{HERE}os.chdir(here)", "parameters": "file='folder/deep/w'", "call": "value = open(file).read()"},
+        "models/folder/deep/w",
+    ),
+    "a folder that a default names": (
+        {
+            "parameters": "folder=os.path.join(os.path.dirname(__file__), 'folder')",
+            "load": "value = open(folder + '/deep/w').read()",
+        },
+        "models/folder/deep/w",
+    ),
+    "a default that it reads from a file": (
+        {"parameters": "value=open('models/folder/deep/w').read()"},
+        "models/folder/deep/w",
+    ),
     "a path parameter": (
         {"parameters": "file: 'Path' = 'models/weights.bin'", "call": "value = file.read_text()"},
         "models/weights.bin",
@@ -53,7 +83,7 @@ SOURCES = {
 def make_project(parts):
     for name in ("helper.py", "package/inner.py", "repo/net.py"):
         write(f"models/{name}", "value = 'v1'")
-    for name in ("weights.bin", "net.onnx", "folder/deep/w"):
+    for name in ("weights.bin", "net.onnx", "folder/deep/w", "folder/deep/small.safetensors"):
         write(f"models/{name}", "v1")
     write("models/package/__init__.py", "from .inner import value")
     call = f"{parts.get('call', '')}\nnote(value)\nreturn lb.Detections([bright_box(image)], [1], ['person'])"
@@ -166,3 +196,35 @@ def test_a_changed_image_alone_reruns_and_runs_on_the_old_pixels_leave_the_ranki
     [after] = run(blob)
     assert (after.metrics["ar100"], calls()) == (pytest.approx(5 / 6), {"blob": 1})
     assert [each.status for each in lb.list_runs()] == ["superseded", "superseded", "ranked"]
+
+
+def test_a_plugin_that_picks_the_newest_checkpoint_gets_a_new_one(tiny, blob):
+    write("checkpoints/1", "v1")
+    load = "import glob; value = open(max(glob.glob('checkpoints/*'))).read()"
+    file = plugin("enhancer", "e", "note(value); return image", load=load)
+    run(blob, file), run(blob, file)
+    write("checkpoints/2", "v2")
+    run(blob, file)
+    assert calls().items() >= {"v1": 6, "v2": 6}.items()
+
+
+def test_a_file_made_in_scratch_is_no_part_of_the_identity(tiny, blob):
+    load = "made = ctx.scratch / 'made'; made.read_text() if made.exists() else made.write_text('x')"
+    assert run(blob, plugin("enhancer", "e", load=load), workers=2).failures == []
+
+
+def test_a_module_that_the_caller_imported_before_an_edit_is_not_run_under_the_new_key(tiny, monkeypatch):
+    file = make_project({"load": "from helper import value"})
+    monkeypatch.syspath_prepend("models")
+    monkeypatch.setitem(sys.modules, "helper", importlib.import_module("helper"))
+    edit_unnoticeably("models/helper.py", "v1", "v2")
+    run(file, workers=0)
+    assert (calls()["v2"], sys.modules.pop("helper").value) == (6, "v1")
+
+
+def test_a_copied_project_reads_its_own_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOWBENCH_HOME", "project/.lowbench")
+    lb.add_dataset("tiny", make_exdark(Path("project/data")))
+    shutil.copytree("project", "copy")
+    monkeypatch.setenv("LOWBENCH_HOME", "copy/.lowbench")
+    assert lb.dataset_stats("tiny").path == str(tmp_path / "copy/data")

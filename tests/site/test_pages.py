@@ -4,7 +4,7 @@ import pytest
 
 import lowbench as lb
 from helpers import BLOB, plugin, run, write
-from lowbench.site import wording
+from lowbench.reports import wording
 
 
 def test_a_board_ranks_its_runs_and_shows_differences_and_support(tiny, blob):
@@ -31,13 +31,21 @@ def test_users_text_stays_text(tiny):
 
 def test_a_page_for_publishing_shows_no_local_folder(tiny, blob, tmp_path):
     file = plugin("enhancer", "e", parameters="weights: 'Path', mode='a'")
-    run(blob, file, detectors="blob", enhancers=f"e:weights={write('w/best.pt', 'w')},mode=x/y")
+    run(blob, file, detectors="blob", enhancers=f"e:weights={write('alice/lr=0.1/best.pt', 'w')},mode=x/y")
     page = lb.leaderboard("public").read_text()
-    assert tmp_path.name not in page and "e:weights=…/best.pt,mode=x/y+blob" in page
+    assert "alice" not in page and "lr=" not in page and "e:weights=…/best.pt,mode=x/y+blob" in page
 
 
 @pytest.mark.parametrize(
     ("value", "raw", "text"), [(0.5, 0.25, "+25.0"), (0.2, 0.25, "−5.0"), (0.24999, 0.25, "±0.0"), (None, 0.2, "")]
 )
 def test_differences_are_in_points(value, raw, text):
-    assert wording.difference(value, raw) == text
+    assert wording.difference("ap", value, raw) == text
+
+
+def test_a_page_of_the_users_own_is_never_overwritten():
+    assert lb.leaderboard("public") == lb.leaderboard("public")
+    theirs = write("public/index.html", "mine")
+    with pytest.raises(lb.LowbenchError, match="not written by lowbench"):
+        lb.leaderboard("public")
+    assert theirs.read_text() == "mine"

@@ -94,7 +94,10 @@ def test_predictions_come_back_exactly(images):
     ]
     with database.opened() as db:
         pipeline = predictions.pipeline_id(db, Definition([], repr(images), 0, "cpu", "float32"))
-        rows = [predictions.Prediction(pipeline, str(index), output, [1.0]) for index, output in enumerate(outputs)]
+        rows = [
+            predictions.Prediction(pipeline, str(index), predictions.Boxes.of(output), [1.0])
+            for index, output in enumerate(outputs)
+        ]
         predictions.save(db, reversed(rows), "machine")
         stored = predictions.load(db, pipeline, [row.image for row in rows])
     np.testing.assert_array_equal(stored.xywh, np.vstack([output.xyxy for output in outputs]))

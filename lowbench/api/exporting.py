@@ -1,0 +1,173 @@
+"""Writing a dataset out again: for another framework, through an enhancer, or darkened."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from sqlite_utils import Database
+
+from lowbench.api import opening
+from lowbench.api.arguments import PathLike, listed, require_range
+from lowbench.api.datasets import DatasetSummary, add_dataset, require_dataset_name
+from lowbench.api.workers import pool_for
+from lowbench.common import digests, folders
+from lowbench.common.errors import LowbenchError, NotReady, unknown
+from lowbench.common.reporter import Reporter
+from lowbench.data import darken, images, prediction_lookup, reading, writing
+from lowbench.data.dataset import Sample, Split
+from lowbench.data.writing import Entry
+from lowbench.plugin.outputs import Image
+from lowbench.running import grid as grids, plan
+from lowbench.running.catalog import Catalog
+from lowbench.running.dispatch import Dispatch
+from lowbench.running.failures import Failures
+from lowbench.running.pool import Pool
+from lowbench.running.work import Work
+from lowbench.store import database, datasets as registry
+
+DEFAULT_STOPS = (2.0, 4.0, 6.0)
+
+
+def export_dataset(
+    dataset: str,
+    out: PathLike,
+    *,
+    format: str = "coco",
+    splits: PathLike | Iterable[PathLike] = (),
+    enhancer: str | None = None,
+    denoiser: str | None = None,
+    plugins: PathLike | Iterable[PathLike] = (),
+    labels_only: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    workers: int = 1,
+    timeout: float | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Write splits as a COCO or YOLO dataset in a new folder. Its images decode to the pixels that `run` uses."""
+    if format not in writing.FORMATS:
+        raise LowbenchError(unknown("format", format, writing.FORMATS))
+    stages = {kind: text for kind, text in (("enhancer", enhancer), ("denoiser", denoiser)) if text}
+    target = folders.absolute(out)
+    with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
+        opened = [opening.open_split(db, dataset, name, reporter) for name in listed(splits) or [""]]
+        chosen = dict(zip(writing.folder_names(opened, format), opened, strict=True))
+        _require_outside(db, dataset, target)
+        labels_only = labels_only or not any(sample.image for split in chosen.values() for sample in split.samples)
+        if labels_only and (stages or format == "yolo"):
+            raise LowbenchError("Labels alone can be exported only as COCO, and through no enhancer or denoiser.")
+        for split in () if labels_only else chosen.values():
+            opening.require_images(split)
+        with pool_for(device, workers, seed, timeout, reporter)[0] as pool, writing.new_folder(target) as folder:
+            grid = grids.chain(stages, Catalog(listed(plugins), pool)) if stages else None
+            for name, split in chosen.items():
+                pictures = folder / "images" / name
+                if labels_only:
+                    names = [sample.name for sample in split.samples]
+                else:
+                    names = (
+                        _through(grid, split, pictures, pool, reporter) if grid else _copied(split, pictures, reporter)
+                    )
+                entries = list(map(Entry, split.samples, prediction_lookup.exported_ids(split), names))
+                (writing.write_coco if format == "coco" else writing.write_yolo_labels)(
+                    folder, split.dataset, name, entries
+                )
+            if format == "yolo":
+                writing.write_yolo_description(folder, split.dataset, list(chosen))
+    return target
+
+
+def darken_dataset(
+    dataset: str,
+    *,
+    name: str | None = None,
+    stops: float | Iterable[float] = DEFAULT_STOPS,
+    split: PathLike | None = None,
+    out: PathLike | None = None,
+    seed: int = 0,
+    quiet: bool = False,
+) -> DatasetSummary:
+    """Make and add a dataset with each image of a split at each exposure, `stops` below the original's."""
+    name = name or f"{dataset}-dark"
+    levels = sorted({abs(float(each)) for each in ([stops] if isinstance(stops, int | float) else stops)})
+    require_dataset_name(name)
+    require_range("The seed", seed, 0, 2**32 - 1)
+    for level in levels or [-1]:
+        require_range("Each number of stops", level, 0, 16)
+    target = folders.absolute(out) if out else folders.home() / "data" / name
+    with Reporter(quiet) as reporter, database.opened() as db:
+        if name in registry.locations(db):
+            raise LowbenchError(f"There is a dataset called {name} already. Choose another with --name.")
+        source = opening.open_split(db, dataset, split, reporter)
+        opening.require_images(source)
+        _require_outside(db, dataset, target)
+        [split_name] = writing.folder_names([source], "coco")
+        with writing.new_folder(target) as folder:
+            originals = _copied(source, folder / "originals", reporter)
+
+            def darkened(index: int) -> list[Entry]:
+                sample, entries = source.samples[index], []
+                pixels = _pixels(sample, source)
+                for number, level in enumerate(levels, 1 + index * len(levels)):
+                    rng = np.random.default_rng(
+                        [seed, int(digests.of_value(digests.of_bytes(pixels.tobytes()), level), 16)]
+                    )
+                    file_name = f"{Path(originals[index]).stem}-{level:g}-stops.png"
+                    images.save(darken.darken(pixels, level, rng), folder / "images" / split_name / file_name)
+                    exposure = {"exposure": f"−{level:g} stops" if level else "0 stops"}
+                    attributes = exposure | sample.attributes | exposure  # first in order, and last to be set
+                    extras: dict[str, object] = {"original": f"originals/{originals[index]}"}
+                    entries.append(
+                        Entry(msgspec.structs.replace(sample, attributes=attributes), number, file_name, extras)
+                    )
+                return entries
+
+            made = reporter.each("Darkening", darkened, range(len(source.samples)))
+            writing.write_coco(folder, source.dataset, split_name, [entry for entries in made for entry in entries])
+    return add_dataset(name, target, quiet=quiet)
+
+
+def _require_outside(db: Database, dataset: str, target: Path) -> None:
+    """A dataset is everything below its folder, so a copy there would become a part of it."""
+    if location := registry.locations(db).get(dataset):
+        root, inner = reading.root_of(location.path).resolve(), target.resolve()
+        if inner.is_relative_to(root) and all(map(digests.is_visible, inner.relative_to(root).parts)):
+            raise LowbenchError(f"{target} lies inside the dataset {dataset}. Choose a folder outside {root}.")
+
+
+def _pixels(sample: Sample, split: Split) -> Image:
+    assert sample.image
+    try:
+        return images.load(sample.image, split.dataset.exif)
+    except LowbenchError as error:
+        raise LowbenchError(f"{sample.name} cannot be read: {error}.") from error
+
+
+def _copied(split: Split, folder: Path, reporter: Reporter) -> list[str]:
+    """The files' names. One that other tools would decode differently is written as PNG."""
+    folder.mkdir(parents=True)
+
+    def copy(named: tuple[Sample, str]) -> str:
+        sample, stem = named
+        content = sample.image.file.read() if sample.image and sample.image.width else None
+        if content and (suffix := images.plain_suffix(content)):
+            (folder / f"{stem}{suffix}").write_bytes(content)
+            return f"{stem}{suffix}"
+        images.save(_pixels(sample, split), folder / f"{stem}.png")
+        return f"{stem}.png"
+
+    return list(reporter.each("Copying images", copy, list(zip(split.samples, writing.file_stems(split), strict=True))))
+
+
+def _through(grid: grids.Grid, split: Split, folder: Path, pool: Pool, reporter: Reporter) -> list[str]:
+    names = [f"{stem}.png" for stem in writing.file_stems(split)]
+    work, failures = Work.of(grid, split, reporter), Failures(grid, split, reporter)
+    loaded = {index: plan.load(grid, index, pool, reporter, failures.add) for index in grid.models}
+    models = {index: (grid.models[index], found.identity.key) for index, found in loaded.items() if found}
+    if not failures.recorded:
+        to_do, targets = {grid.routes[0]: set(range(len(names)))}, [str(folder / name) for name in names]
+        Dispatch(models, to_do, work, failures, reporter, targets).run(pool, lambda saved: None)
+    if failures.recorded:
+        raise NotReady("Nothing was exported.")
+    return names

@@ -1,0 +1,94 @@
+"""Scoring predictions that were made elsewhere."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from sqlite_utils import Database
+
+from lowbench.api import opening
+from lowbench.api.arguments import PathLike, require_range
+from lowbench.api.runs import refresh_leaderboard
+from lowbench.common import folders
+from lowbench.common.errors import LowbenchError, some
+from lowbench.common.reporter import Reporter
+from lowbench.data import classes as class_names, prediction_files, prediction_lookup
+from lowbench.results import importing, training
+from lowbench.results.recording import Recorder
+from lowbench.scoring.protocols import DEFAULT_SCORE_THRESHOLD
+from lowbench.store import database, datasets, runs
+from lowbench.store.records import Result
+
+_LONGEST_NAME = 200
+
+
+class ScoredFile(Result, frozen=True, kw_only=True):
+    images_outside_split: int
+    """Images that the file has predictions for, and that were left out."""
+    images_without_predictions: int
+    """Images of the split that count as empty."""
+    dropped_labels: list[str]
+    """Labels that are none of the dataset's classes."""
+
+
+def score(
+    predictions: PathLike,
+    dataset: str,
+    *,
+    name: str,
+    split: PathLike | None = None,
+    classes: PathLike | None = None,
+    images_by: str | None = None,
+    only_classes: str | Iterable[str] = (),
+    protocol: str = "coco",
+    score_threshold: float = DEFAULT_SCORE_THRESHOLD,
+    control: str | None = None,
+    trained_on: str | Iterable[str] = (),
+    quiet: bool = False,
+) -> ScoredFile:
+    """Enter COCO results, Scalabel JSON or a folder of YOLO text files as a run. The arguments are the command's."""
+    if not name.strip() or len(name) > _LONGEST_NAME or not name.isprintable():
+        raise LowbenchError(f"A run's name must be one line of at most {_LONGEST_NAME} characters.")
+    if images_by not in (None, "id", "name"):
+        raise LowbenchError(f"Images are named by id or by name, not by '{images_by}'.")
+    require_range("The score threshold", score_threshold, -1e9, 1e9)
+    with Reporter(quiet) as reporter, database.opened() as db:
+        sources = opening.training_sources(db, trained_on, reporter)
+        scored_on = opening.open_split(db, dataset, split, reporter)
+        board = opening.boards_for(scored_on, only_classes, protocol)["detector"]
+        control = _control(db, control, name.strip(), board.id)
+
+        reporter.status(f"Reading {Path(predictions).name}")
+        parsed = prediction_files.parse(folders.absolute(predictions))
+        hints = prediction_lookup.Hints(None if classes is None else str(classes), images_by, bool(split))
+        placed = prediction_lookup.place(parsed, scored_on, hints)
+        del parsed
+        mapping = class_names.map_labels(placed.names, scored_on.dataset.classes)
+        if placed.names and not mapping:
+            known = some(scored_on.dataset.classes, 12)
+            raise LowbenchError(f"None of the labels ({some(placed.names, 5)}) is a class of {dataset}: {known}.")
+
+        entrant = importing.store(db, name.strip(), placed, scored_on)
+        if sources is not None:
+            datasets.declare(db, training.declaration_key(entrant.definition.stages[0]), sources)
+        recorder = Recorder(db, scored_on.dataset, reporter)
+        run = recorder.record(entrant, scored_on, board, control, score_threshold)
+        runs.take_over_as_control(db, run)
+        opening.refresh_runs(db, recorder)
+        refresh_leaderboard(db)
+        return ScoredFile(
+            **msgspec.structs.asdict(runs.load(db, [run])[0]),
+            images_outside_split=placed.images_outside,
+            images_without_predictions=len(scored_on.samples) - len(set(placed.image.tolist())),
+            dropped_labels=sorted(set(placed.names) - mapping.keys()),
+        )
+
+
+def _control(db: Database, reference: str | None, name: str, board: str) -> str | None:
+    """Without a reference, the control that this entry had before."""
+    if reference is None:
+        return runs.last_control(db, board, importing.entry(name))
+    [raw] = runs.load(db, [runs.resolve(db, reference, [board])])
+    if raw.board.id != board or raw.status == "limited" or raw.control or raw.name == name:
+        raise LowbenchError(f"The control must be another run, on raw images of the same board. {raw.name} is not.")
+    return raw.run

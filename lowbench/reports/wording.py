@@ -1,0 +1,83 @@
+"""How scores are named and written, the same on the terminal and on the site."""
+
+from lowbench.store.records import Interval, Result
+
+METRIC_NAMES = {
+    "ap": "AP50:95",
+    "ap50": "AP50",
+    "ap75": "AP75",
+    "ap_small": "AP small",
+    "ap_medium": "AP medium",
+    "ap_large": "AP large",
+    "ar1": "AR1",
+    "ar10": "AR10",
+    "ar100": "AR100",
+    "ar_small": "AR small",
+    "ar_medium": "AR medium",
+    "ar_large": "AR large",
+    "detection_rate": "Detection rate",
+    "hits_per_proposal": "Hits per proposal",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "true_negative_rate": "True-negative rate",
+    "psnr": "PSNR (dB)",
+    "ssim": "SSIM",
+}
+AT_THRESHOLD = ("precision", "recall", "f1", "true_negative_rate")
+FIDELITY = ("psnr", "ssim")
+_DECIMALS = {"psnr": 1, "ssim": 3}
+
+DEMO_NOTICE = (
+    "Demo data: six photographs, darkened by simulation, with model-labelled boxes. "
+    "It shows that things work, and supports no conclusion about any model."
+)
+NOISE_NOTICE = "Whether a difference is more than noise, `lowbench compare` tells."
+
+
+def percent(value: float | None) -> str:
+    return "n/a" if value is None else f"{100 * value:.1f}"
+
+
+def points(value: float | None) -> str:
+    return "n/a" if value is None else _signed(100 * value, 1)
+
+
+def shown(metric: str, value: float | None) -> str:
+    """In percent, but for PSNR and SSIM, which are quoted as they are."""
+    return percent(value) if value is None or metric not in FIDELITY else f"{value:.{_DECIMALS[metric]}f}"
+
+
+def difference(metric: str, value: float | None, raw: float | None) -> str:
+    """Nothing where either side is undefined."""
+    if value is None or raw is None:
+        return ""
+    return _signed(value - raw, _DECIMALS[metric]) if metric in FIDELITY else points(value - raw)
+
+
+def interval(found: Interval | None) -> str:
+    return f"{percent(found.low)}–{percent(found.high)}" if found else ""
+
+
+def training_notice(result: Result) -> str | None:
+    if not result.trained_on_images:
+        return None
+    return (
+        f"{result.name} was trained on {result.trained_on_images:,} of these {result.images:,} images "
+        f"({', '.join(result.trained_on)}), so it is not ranked."
+    )
+
+
+def unnamed_notice(result: Result) -> str | None:
+    if not result.unnamed_classes:
+        return None
+    lacks = "never named" if result.definition.stages[-1].labels is None else "cannot name"
+    return (
+        f"{result.stages[-1].label} {lacks} {', '.join(result.unnamed_classes)}. "
+        "Where such a class has objects, it scores 0."
+    )
+
+
+def _signed(value: float, decimals: int) -> str:
+    text = f"{value:+z.{decimals}f}"
+    return text.replace("-", "−") if float(text) else f"±{text[1:]}"

@@ -1,0 +1,1 @@
+"""From stored predictions to runs, their scores and comparisons between them."""

@@ -1,0 +1,88 @@
+"""Scores a pipeline's stored predictions against a split's labels. Importing this imports Numba."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lowbench.data import classes
+from lowbench.data.dataset import Split
+from lowbench.scoring import bootstrap
+from lowbench.scoring.evaluation import Evaluation, Scores
+from lowbench.scoring.matching import Flags, Predicted, Truth
+from lowbench.scoring.protocols import DEFAULT_RESAMPLES, PROTOCOLS
+from lowbench.store.predictions import Stored
+from lowbench.store.records import Board, ClassResult, Definition, Interval, Metrics, Scored, SliceResult, Timing
+
+
+def evaluate(stored: Stored, mapping: dict[str, str], split: Split, board: Board) -> Evaluation:
+    objects = split.objects
+    labels = _indexes(split.dataset.classes, board.classes)[objects["label"]]
+    kept = labels >= 0
+    truth = Truth(split.object_images[kept], labels[kept], *(objects[name][kept] for name in ("xywh", "area", "crowd")))
+    labels = stored.label
+    if board.task == "detection":
+        labels = _indexes([mapping.get(name) for name in stored.names], board.classes)[labels]
+    rows = np.flatnonzero(labels >= 0) if (labels < 0).any() else slice(None)
+    predicted = Predicted(stored.image[rows], labels[rows], stored.xywh[rows], stored.score[rows])
+    return Evaluation(truth, predicted, len(split.samples), len(board.classes), PROTOCOLS[board.protocol])
+
+
+def whole_and_slices(split: Split) -> list[Flags]:
+    return [np.ones(len(split.samples), bool), *split.slices.values()]
+
+
+def score(
+    stored: Stored, definition: Definition, split: Split, board: Board, score_threshold: float, scored_with: str
+) -> Scored:
+    mapping, unnamed = {}, []
+    if board.task == "detection":
+        everything = classes.map_labels({*(definition.stages[-1].labels or ()), *stored.names}, split.dataset.classes)
+        mapping = {label: target for label, target in everything.items() if target in board.classes}
+        unnamed = [name for name in board.classes if name not in mapping.values()]
+    evaluation, members = evaluate(stored, mapping, split, board), whole_and_slices(split)
+    draws: list[dict[str, bootstrap.Draws]] = [{} for _ in members]
+    if not board.demo:
+        sampler = bootstrap.Bootstrap(split.photographs, DEFAULT_RESAMPLES, 0)
+        [draws] = sampler.draw([evaluation], members)
+    whole, *rest = (
+        _slice_result(scores, _fidelity(stored, images), drawn, board)
+        for images, scores, drawn in zip(members, evaluation.scores(members, score_threshold), draws, strict=True)
+    )
+    stages = ["decode", *(stage.name for stage in definition.stages)]
+    timings = [
+        Timing(stage, hardware, len(rows), seconds)
+        for hardware, rows in stored.seconds.items()
+        for stage, seconds in zip(stages, np.mean(rows, axis=0).tolist(), strict=False)  # none where it ran elsewhere
+    ]
+    slices = dict(zip(split.slices, rest, strict=True))
+    return Scored(whole, slices, mapping, unnamed, timings, score_threshold, scored_with)
+
+
+def _slice_result(scores: Scores, extras: Metrics, draws: dict[str, bootstrap.Draws], board: Board) -> SliceResult:
+    by_class = {
+        name: ClassResult(
+            own.objects, own.detections, own.metrics, _intervals({m: each.of_class(label) for m, each in draws.items()})
+        )
+        for label, (name, own) in enumerate(zip(board.classes, scores.classes, strict=False))  # proposers have none
+    }
+    return SliceResult(scores.images, scores.objects, scores.metrics | extras, _intervals(draws), by_class)
+
+
+def _intervals(draws: dict[str, bootstrap.Draws]) -> dict[str, Interval]:
+    found = {}
+    for metric, each in draws.items():
+        if estimate := bootstrap.estimate(each, each.holders > 0):
+            low, high = estimate.interval()
+            found[metric] = Interval(estimate.se, max(low, 0.0), min(high, 1.0))
+    return found
+
+
+def _fidelity(stored: Stored, members: Flags) -> Metrics:
+    psnr, ssim = stored.fidelity[members].mean(axis=0).tolist()
+    return {} if np.isnan(psnr) else {"psnr": psnr, "ssim": ssim}
+
+
+def _indexes(names: Sequence[str | None], class_set: list[str]) -> NDArray[np.int32]:
+    places = {name: index for index, name in enumerate(class_set)}
+    return np.array([places.get(name or "", -1) for name in names], np.int32)
