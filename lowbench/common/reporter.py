@@ -33,6 +33,7 @@ class Reporter:
         self._activity = ""
         self._started = self._last_line = 0.0
         self._done_at_start = 0
+        self._last_shown: tuple[str, int] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -75,7 +76,9 @@ class Reporter:
             self._activity, self._started, self._last_line, self._done_at_start = activity, now, now, done
         if now - self._last_line < (0.1 if self._live else _SECONDS_BETWEEN_LINES) and done != total:
             return
-        self._last_line = now
+        if self._last_shown == (activity, done):
+            return
+        self._last_line, self._last_shown = now, (activity, done)
         rate = (done - self._done_at_start) / max(now - self._started, 1e-3)
         amount = decimal if in_bytes else "{:,}".format
         figures = amount(done) + (f" of {amount(total)}" if total else "")

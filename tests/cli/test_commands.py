@@ -17,7 +17,7 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "torch", "numba", "lowbench_plugins", "sqlite_utils", "pluggy"}
 
 
-def test_a_session_from_adding_data_to_removing_a_run(tmp_path, blob):
+def test_the_commands_from_adding_data_to_removing_a_run(tmp_path, blob):
     assert "test 6" in cli("data", "add", "tiny", make_exdark(tmp_path / "data")).stdout
     assert re.search(r"demo \(demo data\).*\ntiny .*test 6", cli("data", "list").stdout)
     assert re.search(r"People +0 +0 +6 +6", cli("data", "stats", "tiny").stdout)
