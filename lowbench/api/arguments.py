@@ -20,3 +20,11 @@ def listed(values: T | Iterable[T] | None) -> list[T]:
 def require_range(name: str, value: float, least: float, most: float) -> None:
     if not least <= value <= most:
         raise LowbenchError(f"{name} must be from {least:,.10g} to {most:,.10g}, not {value}.")
+
+
+def require_seed(seed: int) -> None:
+    require_range("The seed", seed, 0, 2**32 - 1)
+
+
+def require_score_threshold(threshold: float) -> None:
+    require_range("The score threshold", threshold, -1e9, 1e9)

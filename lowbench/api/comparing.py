@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from sqlite_utils import Database
 
-from lowbench.api.arguments import PathLike, listed, require_range
+from lowbench.api.arguments import PathLike, listed, require_range, require_score_threshold, require_seed
 from lowbench.api.opening import open_dataset
 from lowbench.common import folders
 from lowbench.common.errors import LowbenchError, unknown
@@ -136,8 +136,8 @@ def _compare(
 
     settings = comparing.Settings(*options)
     require_range("The number of resamples", settings.resamples, 50, 20_000)
-    require_range("The seed", settings.seed, 0, 2**32 - 1)
-    require_range("The score threshold", settings.score_threshold, -1e9, 1e9)
+    require_seed(settings.seed)
+    require_score_threshold(settings.score_threshold)
     reporter.status(f"Resampling {split.title}")
     with compiling.announced(reporter.status):
         return comparing.compare(db, split, pairs, settings, in_full)

@@ -8,7 +8,7 @@ import numpy as np
 from sqlite_utils import Database
 
 from lowbench.api import opening
-from lowbench.api.arguments import PathLike, listed, require_range
+from lowbench.api.arguments import PathLike, listed, require_range, require_seed
 from lowbench.api.datasets import DatasetSummary, add_dataset, require_dataset_name
 from lowbench.api.workers import pool_for
 from lowbench.common import digests, folders
@@ -92,7 +92,7 @@ def darken_dataset(
     name = name or f"{dataset}-dark"
     levels = sorted({abs(float(each)) for each in ([stops] if isinstance(stops, int | float) else stops)})
     require_dataset_name(name)
-    require_range("The seed", seed, 0, 2**32 - 1)
+    require_seed(seed)
     for level in levels or [-1]:
         require_range("Each number of stops", level, 0, 16)
     target = folders.absolute(out) if out else folders.home() / "data" / name
@@ -109,10 +109,9 @@ def darken_dataset(
             def darkened(index: int) -> list[Entry]:
                 sample, entries = source.samples[index], []
                 pixels = _pixels(sample, source)
+                content = digests.of_bytes(pixels.tobytes())
                 for number, level in enumerate(levels, 1 + index * len(levels)):
-                    rng = np.random.default_rng(
-                        [seed, int(digests.of_value(digests.of_bytes(pixels.tobytes()), level), 16)]
-                    )
+                    rng = np.random.default_rng([seed, int(digests.of_value(content, level), 16)])
                     file_name = f"{Path(originals[index]).stem}-{level:g}-stops.png"
                     images.save(darken.darken(pixels, level, rng), folder / "images" / split_name / file_name)
                     exposure = {"exposure": f"−{level:g} stops" if level else "0 stops"}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lowbench.api import opening
-from lowbench.api.arguments import PathLike, listed, require_range
+from lowbench.api.arguments import PathLike, listed, require_range, require_score_threshold
 from lowbench.api.runs import refresh_leaderboard
 from lowbench.api.workers import pool_for
 from lowbench.common import digests
@@ -12,6 +12,7 @@ from lowbench.common.errors import count
 from lowbench.common.reporter import Reporter
 from lowbench.data.dataset import Split
 from lowbench.plugin.identity import Model
+from lowbench.results import training
 from lowbench.results.recording import Recorder, run_id
 from lowbench.running import grid as grids, plan
 from lowbench.running.catalog import Catalog
@@ -62,7 +63,7 @@ def run(
     A plugin's failure is printed and kept in the result's `failures`. Bad input raises `LowbenchError`.
     """
     require_range("The limit", 1 if limit is None else limit, 1, 1e9)
-    require_range("The score threshold", score_threshold, -1e9, 1e9)
+    require_score_threshold(score_threshold)
     named = {"detector": detectors, "proposer": proposers, "enhancer": enhancers, "denoiser": denoisers}
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         sources = opening.training_sources(db, trained_on, reporter)
@@ -101,7 +102,7 @@ def run(
         for route, pipeline in pipelines.items():
             last = pipeline.definition.stages[-1]
             if sources is not None:
-                datasets.declare(db, last.key, sources)
+                datasets.declare(db, training.declaration_key(last), sources)
             if not pipeline.missing:
                 control = run_id(entrants[route[-1:]], boards[last.kind]) if route[1:] else None
                 ids.append(recorder.record(entrants[route], part, boards[last.kind], control, score_threshold))

@@ -7,7 +7,7 @@ import msgspec
 from sqlite_utils import Database
 
 from lowbench.api import opening
-from lowbench.api.arguments import PathLike, require_range
+from lowbench.api.arguments import PathLike, require_score_threshold
 from lowbench.api.runs import refresh_leaderboard
 from lowbench.common import folders
 from lowbench.common.errors import LowbenchError, some
@@ -51,7 +51,7 @@ def score(
         raise LowbenchError(f"A run's name must be one line of at most {_LONGEST_NAME} characters.")
     if images_by not in (None, "id", "name"):
         raise LowbenchError(f"Images are named by id or by name, not by '{images_by}'.")
-    require_range("The score threshold", score_threshold, -1e9, 1e9)
+    require_score_threshold(score_threshold)
     with Reporter(quiet) as reporter, database.opened() as db:
         sources = opening.training_sources(db, trained_on, reporter)
         scored_on = opening.open_split(db, dataset, split, reporter)

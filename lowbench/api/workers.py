@@ -1,6 +1,6 @@
 """Sets up the pool of workers that a call asks for."""
 
-from lowbench.api.arguments import require_range
+from lowbench.api.arguments import require_range, require_seed
 from lowbench.common import machine
 from lowbench.common.errors import LowbenchError
 from lowbench.common.reporter import Reporter
@@ -13,7 +13,7 @@ def pool_for(device: str, workers: int, seed: int, timeout: float | None, report
     """A pool that has started nothing yet, and a description of the hardware."""
     seconds = DEFAULT_TIMEOUT if timeout is None else timeout
     require_range("The number of workers", workers, 0, 256)
-    require_range("The seed", seed, 0, 2**32 - 1)
+    require_seed(seed)
     require_range("The timeout", seconds, 0.1, 1e6)
 
     def probe() -> dict[str, str]:

@@ -84,6 +84,11 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
             raise LowbenchError(f"{self.name}: {unknown('split', name, self.splits)}")
         return Split(self, name, [self.samples[index] for index in self.splits[name]])
 
+    @property
+    def listed(self) -> list[Sample]:
+        """Every sample that the labels have: those present, then the absent ones."""
+        return [*self.samples, *self.absent]
+
     def size_of(self, sample: Sample) -> Size | None:
         return sample.stated_size or (sample.image.size(self.exif) if sample.image and sample.image.width else None)
 

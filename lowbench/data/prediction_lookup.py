@@ -105,7 +105,7 @@ def _positions(parsed: Parsed, split: Split, hints: Hints) -> list[int]:
 
 def _reading(parsed: Parsed, split: Split, hints: Hints, within: Callable[[Fits], list[set[int]]]) -> Fits:
     """The whole file is read by ids, or else by names."""
-    samples = [*split.dataset.samples, *split.dataset.absent]
+    samples = split.dataset.listed
     by_id: dict[Id | None, list[Sample]] = defaultdict(list)
     by_number: dict[Id, list[Sample]] = defaultdict(list)
     for sample in samples:

@@ -20,7 +20,7 @@ Row = tuple[tuple[int, str], list[str]]
 
 class _Lookup:
     def __init__(self, dataset: Dataset, file: File) -> None:
-        self._file, self.samples = file, [*dataset.samples, *dataset.absent]
+        self._file, self.samples = file, dataset.listed
         self.index = NameIndex((sample.name, number) for number, sample in enumerate(self.samples))
 
     def one_image(self, name: str) -> list[int]:
@@ -86,7 +86,7 @@ def with_splits(dataset: Dataset, lists: dict[str, list[str]]) -> Dataset:
     """A list is a split only while the dataset has every image of it."""
     if not lists:
         return dataset
-    samples = [*dataset.samples, *dataset.absent]
+    samples = dataset.listed
     places = {key: at for spelling in (stem, str) for at, each in enumerate(samples) for key in [spelling(each.name)]}
     splits, notes = dict(dataset.splits), list(dataset.notes)
     for split, names in lists.items():

@@ -81,4 +81,3 @@ class Proposer(Spec[ProposeFn]):
 
 
 SPEC_TYPES = {spec.kind: spec for spec in (Detector, Proposer, Enhancer, Denoiser)}
-IMAGE_KINDS = ("enhancer", "denoiser")
