@@ -24,9 +24,11 @@ def load(ctx: lb.Context, weights: Path, classes: str | None = None, eps: float 
     import torch
     from torchvision.models import detection
 
+    from ._networks import read_checkpoint
+
     coco = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
     names = ["__background__", *(name.strip() for name in classes.split(","))] if classes else coco
-    state = torch.load(weights, map_location="cpu", weights_only=True)
+    state = read_checkpoint(weights)
     state = state.get("model", state)  # as torchvision's training script saves it
     trained = len(state["roi_heads.box_predictor.cls_score.bias"])
     if trained != len(names):
