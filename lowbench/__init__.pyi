@@ -1,3 +1,4 @@
+from .api.applying import apply as apply
 from .api.comparing import (
     compare as compare,
     compare_to_baselines as compare_to_baselines,

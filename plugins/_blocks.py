@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 _SIDE = 8
 LANES = _SIDE * _SIDE
@@ -18,17 +18,20 @@ LANES = _SIDE * _SIDE
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FUSABLE = ("contract",)
 
+# Numba's own annotation keeps the first parameter, which callers do not pass.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic(prefer_literal=True)
+
 
 class _Block(types.Type):
     def __init__(self) -> None:
-        super().__init__("lowbench_block")  # type: ignore[no-untyped-call]
+        super().__init__("lowbench_block")
 
 
 _BLOCK = _Block()
 register_model(_Block)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def load(_: Any, plane: Any, y: Any, x: Any, width: Any) -> Any:
     """64 values of a float32 plane, in rows of the constant `width`, from (y, x) on. Bounds are not checked."""
 
@@ -42,7 +45,7 @@ def load(_: Any, plane: Any, y: Any, x: Any, width: Any) -> Any:
     return _BLOCK(plane, types.intp, types.intp, width), generate
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def store(_: Any, plane: Any, y: Any, x: Any, width: Any, block: Any) -> Any:
     """The reverse of `load`."""
 
@@ -109,7 +112,8 @@ def _product(builder: Any, left: Any, right: Any) -> Any:
 
 
 def _define(symbol: Callable[..., Any], operation: Callable[[Any, Any, Any], Any]) -> None:
-    type_callable(symbol)(lambda context: lambda left, right: _BLOCK if left == right == _BLOCK else None)
+    declare: Callable[..., Any] = type_callable(symbol)
+    declare(lambda context: lambda left, right: _BLOCK if left == right == _BLOCK else None)
     lower_builtin(symbol, _Block, _Block)(lambda context, builder, signature, operands: operation(builder, *operands))
 
 

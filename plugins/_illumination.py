@@ -2,11 +2,8 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from ._kernels import Floats, kernel
-
-Doubles = NDArray[np.float64]
+from ._kernels import Doubles, Floats, kernel
 
 _SIGMA = 2.0
 _EPSILON = 1e-3
@@ -15,7 +12,7 @@ _MOST_ITERATIONS = 2000
 
 
 def refine(initial: Floats, alpha: float) -> Doubles:
-    """The T that minimises Σ (T − initial)² + α Σ w · (∇T)², where w is low across edges and high in texture."""
+    """The T that minimises Σ (T − initial)² + alpha Σ w · (∇T)², where w is low across edges and high in texture."""
     height, width = initial.shape
     # A column and a row of zeros on each side spare the kernels every test for a border.
     target, down, right = np.zeros((3, height + 2, width + 2))

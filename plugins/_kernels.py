@@ -8,6 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 Integers = NDArray[np.integer[Any]]
 
 Function = TypeVar("Function", bound=Callable[..., object])

@@ -18,8 +18,8 @@ def load(ctx: lb.Context, alpha: float = 0.15, gamma: float = 0.8, max_side: int
     _sizing.require_max_side(max_side)
 
     def enhance(image: lb.Image) -> lb.Image:
-        brightest = np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2]) / np.float32(255)
-        light = _illumination.refine(_sizing.within(brightest, max_side), alpha)
+        brightest = np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2]).astype(np.float32)
+        light = _illumination.refine(np.divide(_sizing.within(brightest, max_side), 255, dtype=np.float32), alpha)
         gain = cv2.resize(light.astype(np.float32), image.shape[1::-1]).clip(1e-3, 1) ** -gamma
         return np.asarray(cv2.multiply(image, cv2.merge([gain] * 3), dtype=cv2.CV_8U), np.uint8)
 

@@ -18,12 +18,9 @@ from lowbench.data import darken, images, prediction_lookup, reading, writing
 from lowbench.data.dataset import Sample, Split
 from lowbench.data.writing import Entry
 from lowbench.plugin.outputs import Image
-from lowbench.running import grid as grids, plan
+from lowbench.running import grid as grids, rendering
 from lowbench.running.catalog import Catalog
-from lowbench.running.dispatch import Dispatch
-from lowbench.running.failures import Failures
 from lowbench.running.pool import Pool
-from lowbench.running.work import Work
 from lowbench.store import database, datasets as registry
 
 DEFAULT_STOPS = (2.0, 4.0, 6.0)
@@ -48,7 +45,7 @@ def export_dataset(
     """Write splits as a COCO or YOLO dataset in a new folder. Its images decode to the pixels that `run` uses."""
     if format not in writing.FORMATS:
         raise LowbenchError(unknown("format", format, writing.FORMATS))
-    stages = {kind: text for kind, text in (("enhancer", enhancer), ("denoiser", denoiser)) if text}
+    stages = grids.stages(enhancer, denoiser)
     target = folders.absolute(out)
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         opened = [opening.open_split(db, dataset, name, reporter) for name in listed(splits) or [""]]
@@ -161,12 +158,6 @@ def _copied(split: Split, folder: Path, reporter: Reporter) -> list[str]:
 
 def _through(grid: grids.Grid, split: Split, folder: Path, pool: Pool, reporter: Reporter) -> list[str]:
     names = [f"{stem}.png" for stem in writing.file_stems(split)]
-    work, failures = Work.of(grid, split, reporter), Failures(grid, split, reporter)
-    loaded = {index: plan.load(grid, index, pool, reporter, failures.add) for index in grid.models}
-    models = {index: (grid.models[index], found.identity.key) for index, found in loaded.items() if found}
-    if not failures.recorded:
-        to_do, targets = {grid.routes[0]: set(range(len(names)))}, [str(folder / name) for name in names]
-        Dispatch(models, to_do, work, failures, reporter, targets).run(pool, lambda saved: None)
-    if failures.recorded:
+    if rendering.render(grid, split, [folder / name for name in names], pool, reporter)[1]:
         raise NotReady("Nothing was exported.")
     return names

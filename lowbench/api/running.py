@@ -1,5 +1,6 @@
 """The main job: a grid of models over a split, to scores and a leaderboard."""
 
+import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -103,9 +104,12 @@ def run(
             last = pipeline.definition.stages[-1]
             if sources is not None:
                 datasets.declare(db, training.declaration_key(last), sources)
-            if not pipeline.missing:
-                control = run_id(entrants[route[-1:]], boards[last.kind]) if route[1:] else None
-                ids.append(recorder.record(entrants[route], part, boards[last.kind], control, score_threshold))
+            for board in () if pipeline.missing else (boards[role] for role in grid.roles[route[-1]]):
+                entrant = entrants[route]
+                if board.task == "proposal" and last.kind == "detector":
+                    entrant = dataclasses.replace(entrant, name=f"{entrant.name}@proposals")
+                control = run_id(entrants[route[-1:]], board) if route[1:] else None
+                ids.append(recorder.record(entrant, part, board, control, score_threshold))
         opening.refresh_runs(db, recorder)
         return Results(runs.load(db, list(dict.fromkeys(ids))), failures.recorded, refresh_leaderboard(db))
 

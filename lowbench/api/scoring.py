@@ -1,5 +1,6 @@
 """Scoring predictions that were made elsewhere."""
 
+import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from lowbench.results import importing, training
 from lowbench.results.recording import Recorder
 from lowbench.scoring.protocols import DEFAULT_SCORE_THRESHOLD
 from lowbench.store import database, datasets, runs
+from lowbench.store.predictions import NO_CLASS
 from lowbench.store.records import Result
 
 _LONGEST_NAME = 200
@@ -60,11 +62,14 @@ def score(
 
         reporter.status(f"Reading {Path(predictions).name}")
         parsed = prediction_files.parse(folders.absolute(predictions))
+        if board.task == "proposal":
+            parsed = dataclasses.replace(parsed, label=[NO_CLASS] * len(parsed.label))
         hints = prediction_lookup.Hints(None if classes is None else str(classes), images_by, bool(split))
         placed = prediction_lookup.place(parsed, scored_on, hints)
         del parsed
         mapping = class_names.map_labels(placed.names, scored_on.dataset.classes)
-        if placed.names and not mapping:
+        dropped = sorted(set(placed.names) - mapping.keys()) if board.task == "detection" else []
+        if dropped and not mapping:
             known = some(scored_on.dataset.classes, 12)
             raise LowbenchError(f"None of the labels ({some(placed.names, 5)}) is a class of {dataset}: {known}.")
 
@@ -80,7 +85,7 @@ def score(
             **msgspec.structs.asdict(runs.load(db, [run])[0]),
             images_outside_split=placed.images_outside,
             images_without_predictions=len(scored_on.samples) - len(set(placed.image.tolist())),
-            dropped_labels=sorted(set(placed.names) - mapping.keys()),
+            dropped_labels=dropped,
         )
 
 

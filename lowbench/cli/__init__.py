@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lowbench.cli import compare, data, leaderboard, plugins, run, runs, score
+from lowbench.cli import apply, compare, data, leaderboard, plugins, run, runs, score
 from lowbench.common.errors import LowbenchError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command()(score.score)
 app.command()(compare.compare)
+app.command()(apply.apply)
 app.command()(leaderboard.leaderboard)
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugins")

@@ -109,8 +109,8 @@ def export(
     splits: Annotated[
         list[str] | None, typer.Option("--split", help="May be repeated. By default, the test split.")
     ] = None,
-    enhancer: Annotated[str | None, typer.Option(metavar="MODEL", help="Write the images through it, as PNG.")] = None,
-    denoiser: Annotated[str | None, typer.Option(metavar="MODEL", help="And then through this.")] = None,
+    enhancer: options.OneModel = None,
+    denoiser: options.OneModel = None,
     plugins: options.PluginFiles = None,
     labels_only: Annotated[bool, typer.Option("--labels-only", help="Write the COCO JSON alone.")] = False,
     seed: options.Seed = 0,
@@ -125,8 +125,8 @@ def export(
         out,
         format=file_format,
         splits=splits or (),
-        enhancer=enhancer,
-        denoiser=denoiser,
+        enhancer=options.only("enhancer", enhancer),
+        denoiser=options.only("denoiser", denoiser),
         plugins=plugins or (),
         labels_only=labels_only,
         seed=seed,

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from lowbench.common.errors import LowbenchError
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on stdout.")]
 PluginFiles = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A plugin file. May be repeated.")
@@ -22,10 +24,19 @@ Timeout = Annotated[
 Dataset = Annotated[str, typer.Option("--dataset", "-d", help="A name from `data list`.")]
 Split = Annotated[str | None, typer.Option(help="A name, or a file that lists images. By default, the test split.")]
 OnlyClasses = Annotated[str, typer.Option(metavar="A,B", help="Score these classes, on their own board.")]
-Protocol = Annotated[str, typer.Option(help="coco, voc, voc07 or exdark10.")]
+Protocol = Annotated[str, typer.Option(help="coco, voc, voc07, exdark10 or proposals.")]
 ScoreThreshold = Annotated[float, typer.Option(help="The least score at which boxes are counted as found or false.")]
 TrainedOn = Annotated[
     list[str] | None,
     typer.Option(metavar="DATASET[/SPLIT]", help="What the model was trained on. May be repeated; `none` clears it."),
 ]
 Seed = Annotated[int, typer.Option(help="Seeds what is done to each image, together with that image.")]
+DenoiseFirst = Annotated[bool, typer.Option("--denoise-first", help="Denoise, then enhance.")]
+OneModel = Annotated[list[str] | None, typer.Option(metavar="MODEL", help="Written name or name:key=value.")]
+
+
+def only(kind: str, models: list[str] | None) -> str | None:
+    """`run` takes several. Where one is all that can be used, the others must not be dropped in silence."""
+    if models and len(models) > 1:
+        raise LowbenchError(f"This command takes one --{kind}, not {len(models)}.")
+    return models[0] if models else None

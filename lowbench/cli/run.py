@@ -23,7 +23,7 @@ def run(
     denoisers: Annotated[list[str] | None, _models("denoiser")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Run every plugin that is ready.")] = False,
     plugins: options.PluginFiles = None,
-    denoise_first: Annotated[bool, typer.Option("--denoise-first", help="Denoise, then enhance.")] = False,
+    denoise_first: options.DenoiseFirst = False,
     only_classes: options.OnlyClasses = "",
     protocol: options.Protocol = "coco",
     score_threshold: options.ScoreThreshold = 0.5,

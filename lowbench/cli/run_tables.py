@@ -19,9 +19,12 @@ def print_grid(results: Sequence[Result]) -> None:
     families = defaultdict(list)
     for result in results:
         families[result.control or result.run].append(result)
+    if proposers := [result for result in results if result.board.task == "proposal"]:
+        _print_proposers(proposers)
     for family in families.values():
         raw = next((result for result in family if result.control is None), None)
-        _print_overall(family, raw)
+        if family[0].board.task == "detection":
+            _print_overall(family, raw)
         variants = [result for result in family if result is not raw]
         for start in range(0, max(len(variants), 1), _VARIANTS_IN_ONE_TABLE):
             _print_by_light([*filter(None, [raw]), *variants[start : start + _VARIANTS_IN_ONE_TABLE]], raw)
@@ -55,7 +58,15 @@ def print_scores(result: Result) -> None:
         for name, value in result.metrics.items()
         if value is not None or protocol.by_size
     ]
-    print_table(["Metric", "Score", "Standard error", "95% interval"], overall, "Overall, in %")
+    print_table(
+        ["Metric", "Score", "Standard error", "95% interval"],
+        overall,
+        "Overall, in %" if result.classes else "Overall, rates in %",
+    )
+    for axis, columns in result.curves.items():
+        title, heading = ("By IoU, with 1,000 boxes", "IoU") if axis == "iou" else ("By boxes, at IoU 0.7", "Boxes")
+        shown = [[f"{v:g}" if name == axis else wording.shown(name, v) for v in each] for name, each in columns.items()]
+        print_table([METRIC_NAMES.get(name, heading) for name in columns], zip(*shown, strict=True), title)
 
     def cells(each: SliceResult | ClassResult) -> list[str]:
         scores = (percent(each.metrics[metric]) for metric in protocol.headline)
@@ -123,6 +134,17 @@ def _print_overall(family: list[Result], raw: Result | None) -> None:
     print_table(["Input", *(METRIC_NAMES[metric] for metric in metrics), "s/image", "Run"], rows, title)
 
 
+def _print_proposers(results: list[Result]) -> None:
+    rates, rows = {result.run: result.metrics["detection_rate"] for result in results}, []
+    for result in results:
+        rate = _beside_raw("detection_rate", rates[result.run], rates.get(result.control or ""))
+        counts = (wording.shown(metric, result.metrics[metric]) for metric in wording.PROPOSAL_COUNTS)
+        rows.append((result.name, rate, *counts, f"{result.seconds:.2f}", result.run[:8]))
+    headers = ["Pipeline", "Detection rate, %", "Hits/box", "Boxes/image", "Hits/image", "s/image", "Run"]
+    first = results[0]
+    print_table(headers, rows, f"Proposals on {first.board.title}: {_coverage(first)}, IoU 0.7, 1,000 boxes")
+
+
 def _print_by_light(results: list[Result], raw: Result | None) -> None:
     first = results[0]
     metric = PROTOCOLS[first.board.protocol].slice_metric
@@ -135,7 +157,7 @@ def _print_by_light(results: list[Result], raw: Result | None) -> None:
             rows.append((name.partition("=")[2], f"{members.images:,}", *cells))
     if rows:
         headers = [attribute.capitalize(), "Images", *map(_variant, results)]
-        print_table(headers, rows, f"{METRIC_NAMES[metric]} by {attribute}")
+        print_table(headers, rows, f"{METRIC_NAMES[metric]} of {first.stages[-1].label} by {attribute}")
 
 
 def _variant(result: Result) -> str:

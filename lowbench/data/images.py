@@ -3,9 +3,9 @@
 import functools
 import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import PIL
@@ -23,10 +23,17 @@ from lowbench.data.names import IMAGE_SUFFIXES, NameIndex, stem
 from lowbench.plugin.outputs import Image
 
 MAX_PIXELS = 80_000_000
+WRITERS: dict[str, dict[str, Any]] = {
+    ".png": {"format": "PNG", "compress_level": 1},
+    **{suffix: {"format": "JPEG", "quality": 95, "subsampling": 0} for suffix in (".jpg", ".jpeg")},
+    **{suffix: {"format": "TIFF"} for suffix in (".tif", ".tiff")},
+    ".webp": {"format": "WEBP", "lossless": True},
+    ".bmp": {"format": "BMP"},
+}
 
 # Recognised by content, since files carry the wrong extension. Pillow's other readers are left unused.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF")
-_ORIENTATION = 0x0112
+_ORIENTATION, _SOFTWARE = 0x0112, 0x0131
 _DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError)
 
 
@@ -73,10 +80,27 @@ def load_like(image: ImageFile, other: Image, exif: bool) -> Image:
     return pixels
 
 
-def save(image: Image, path: Path) -> None:
-    """As PNG, which is lossless."""
+def save(image: Image, path: Path, mark: str | None = None) -> None:
+    """In the format that the extension names, losslessly unless that is JPEG. `mark` goes where `mark_of` finds it."""
+    options = WRITERS[path.suffix.lower()]
+    if mark:
+        (exif := PIL.Image.Exif())[_SOFTWARE] = mark
+        options = options | {"exif": exif}
     with folders.replacing(path) as file:
-        PIL.Image.fromarray(image).save(file, "PNG", compress_level=1)
+        PIL.Image.fromarray(image).save(file, **options)
+
+
+def mark_of(path: Path) -> str | None:
+    try:
+        with PIL.Image.open(path, formats=_FORMATS) as picture:
+            return str(_exif(picture).get(_SOFTWARE, ""))
+    except _DECODE_ERRORS:
+        return None
+
+
+def _exif(picture: PIL.Image.Image) -> Mapping[int, Any]:
+    """Asked for a PNG's EXIF that is not in its header, Pillow would decode all the pixels."""
+    return picture.getexif() if "exif" in picture.info or picture.format == "TIFF" else {}
 
 
 def plain_suffix(content: bytes) -> str | None:
@@ -155,7 +179,7 @@ def measure(file: File) -> ImageFile:
     try:
         picture = PIL.Image.open(io.BytesIO(content), formats=_FORMATS)
         rough = decode(content, exif=False, rough=True)
-        orientation = picture.getexif().get(_ORIENTATION) if "exif" in picture.info or picture.format == "TIFF" else 1
+        orientation = _exif(picture).get(_ORIENTATION)
     except (LowbenchError, *_DECODE_ERRORS):
         return ImageFile(file, digests.of_bytes(content), 0, 0)  # `run` and `data check` name it
     luma = PIL.ImageStat.Stat(PIL.Image.fromarray(rough).convert("L")).mean[0]

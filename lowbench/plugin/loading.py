@@ -26,6 +26,10 @@ class Conditions(msgspec.Struct, frozen=True):
     seed: int = 0
     timeout: float = DEFAULT_TIMEOUT
 
+    @property
+    def device_type(self) -> str:
+        return self.device.partition(":")[0]
+
 
 class LoadedModel:
     def __init__(self, model: identity.Model, conditions: Conditions, progress: downloads.OnProgress) -> None:

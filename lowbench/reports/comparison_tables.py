@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from lowbench.common.errors import count
 from lowbench.reports import wording
 from lowbench.reports.tables import Table
@@ -153,15 +155,10 @@ def _data(comparison: Comparison) -> str:
 
 def _why(explanation: Explanation) -> list[Table]:
     def counts(change: Change) -> list[str]:
-        numbers = (
-            change.objects_gained,
-            change.objects_lost,
-            change.false_positives_added,
-            change.false_positives_removed,
-        )
-        return [f"{number:,}" for number in numbers]
+        return [f"{number:,}" for number in msgspec.structs.astuple(change) if number is not None]
 
-    at = f"at IoU 0.5 and score ≥ {explanation.score_threshold:g}"
+    threshold = explanation.score_threshold
+    at = "at IoU 0.7" if threshold is None else f"at IoU 0.5 and score ≥ {threshold:g}"
     errors = [
         [kind, f"{each.count_a:,}", f"{each.count_b:,}", percent(each.cost_a), percent(each.cost_b)]
         for kind, each in explanation.errors.items()
@@ -169,16 +166,8 @@ def _why(explanation: Explanation) -> list[Table]:
     images = [["all images", *counts(explanation.total)]]
     for effect, found in (("helped", explanation.most_helped), ("hurt", explanation.most_hurt)):
         images += [[f"{effect}: {name}", *counts(change)] for name, change in found.items()]
-    return [
-        Table(
-            f"Errors {at}",
-            ["Kind", "In A", "In B", "Cost to A", "Cost to B"],
-            errors,
-            notes=["The cost is the points of AP50 that a run would gain without those errors, at any score."],
-        ),
-        Table(
-            f"From A to B {at}, and the images that changed most",
-            ["Images", "Objects gained", "Objects lost", "False added", "False removed"],
-            images,
-        ),
-    ]
+    headers = ["Images", "Objects gained", "Objects lost", "False added", "False removed"][: len(images[0])]
+    changes = Table(f"From A to B {at}, and the images that changed most", headers, images)
+    cost = "The cost is the points of AP50 that a run would gain without those errors, at any score."
+    kinds = Table(f"Errors {at}", ["Kind", "In A", "In B", "Cost to A", "Cost to B"], errors, notes=[cost])
+    return [kinds, changes] if errors else [changes]

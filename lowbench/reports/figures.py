@@ -1,15 +1,13 @@
 """Comparisons as forest plots."""
 
-import io
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from lowbench.reports import comparison_tables, wording
+from lowbench.reports import canvas, comparison_tables, wording
 from lowbench.results.comparisons import Comparison, Difference
 from lowbench.scoring.protocols import PROTOCOLS
 
@@ -20,14 +18,6 @@ _STYLES: dict[str, tuple[str, str, Literal["full", "none"]]] = {
     "unclear": ("#555555", "o", "none"),
     "no verdict": ("#aaaaaa", "x", "none"),
 }
-# Names are never read as maths, the same input gives the same bytes, and journals refuse Type 3 fonts.
-_SETTINGS: dict[Any, object] = {
-    "text.parse_math": False,
-    "text.usetex": False,
-    "svg.hashsalt": "lowbench",
-    "pdf.fonttype": 42,
-    "font.size": 9,
-}
 
 Panel = tuple[str, str, list[tuple[str, Difference] | None]]
 """A title, the axis's label, and rows. None leaves a gap."""
@@ -37,7 +27,7 @@ def forest(comparisons: Sequence[Comparison], metric: str | None, is_pair: bool,
     groups = comparison_tables.by_model(comparisons)
     panels = [_panel(group, metric, is_pair) for group in groups]
     heights = [0.22 * len(rows) + 1.0 for *_, rows in panels]
-    with matplotlib.rc_context(_SETTINGS):
+    with canvas.settings():
         figure = Figure(figsize=(7, sum(heights) + 0.4), layout="constrained")
         for axes, panel in zip(
             figure.subplots(len(panels), squeeze=False, height_ratios=heights)[:, 0], panels, strict=True
@@ -50,9 +40,7 @@ def forest(comparisons: Sequence[Comparison], metric: str | None, is_pair: bool,
         if any(row and row[1].left_out for *_, rows in panels for row in rows):
             keys.append(Line2D([], [], color="#555555", marker="|", linestyle="", label="without thin classes"))
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
-        undated = {"Date": None} if file_format == "svg" else {"CreationDate": None}
-        figure.savefig(buffer := io.BytesIO(), format=file_format, metadata=undated, bbox_inches="tight")
-    return buffer.getvalue()
+        return canvas.content(figure, file_format)
 
 
 def _panel(group: list[Comparison], wanted: str | None, is_pair: bool) -> Panel:

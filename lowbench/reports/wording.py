@@ -17,6 +17,8 @@ METRIC_NAMES = {
     "ar_large": "AR large",
     "detection_rate": "Detection rate",
     "hits_per_proposal": "Hits per proposal",
+    "proposals_per_image": "Proposals per image",
+    "hits_per_image": "Hits per image",
     "precision": "Precision",
     "recall": "Recall",
     "f1": "F1",
@@ -26,7 +28,9 @@ METRIC_NAMES = {
 }
 AT_THRESHOLD = ("precision", "recall", "f1", "true_negative_rate")
 FIDELITY = ("psnr", "ssim")
-_DECIMALS = {"psnr": 1, "ssim": 3}
+PROPOSAL_COUNTS = ("hits_per_proposal", "proposals_per_image", "hits_per_image")
+# These are quoted as they are, and all others in percent.
+_DECIMALS = {"psnr": 1, "ssim": 3, "hits_per_proposal": 5, "proposals_per_image": 1, "hits_per_image": 2}
 
 DEMO_NOTICE = (
     "Demo data: six photographs, darkened by simulation, with model-labelled boxes. "
@@ -44,15 +48,14 @@ def points(value: float | None) -> str:
 
 
 def shown(metric: str, value: float | None) -> str:
-    """In percent, but for PSNR and SSIM, which are quoted as they are."""
-    return percent(value) if value is None or metric not in FIDELITY else f"{value:.{_DECIMALS[metric]}f}"
+    return percent(value) if value is None or metric not in _DECIMALS else f"{value:.{_DECIMALS[metric]}f}"
 
 
 def difference(metric: str, value: float | None, raw: float | None) -> str:
     """Nothing where either side is undefined."""
     if value is None or raw is None:
         return ""
-    return _signed(value - raw, _DECIMALS[metric]) if metric in FIDELITY else points(value - raw)
+    return _signed(value - raw, _DECIMALS[metric]) if metric in _DECIMALS else points(value - raw)
 
 
 def interval(found: Interval | None) -> str:

@@ -15,10 +15,9 @@ def for_each_kind(split: Split, only_classes: Sequence[str], protocol_name: str)
     dataset = split.dataset
     if not len(split.objects):
         raise LowbenchError(f"{split.title} has no labelled object, so nothing can be scored on it.")
-    choices = {name: protocol for name, protocol in PROTOCOLS.items() if protocol.task == "detection"}
-    if protocol_name not in choices:
-        raise LowbenchError(unknown("protocol", protocol_name, choices))
-    chosen = choices[protocol_name]
+    if protocol_name not in PROTOCOLS:
+        raise LowbenchError(unknown("protocol", protocol_name, PROTOCOLS))
+    chosen = PROTOCOLS[protocol_name]
     if not set(chosen.without) <= set(dataset.classes):
         raise LowbenchError(
             f"{chosen.name} leaves out {' and '.join(chosen.without)}, which {dataset.name} lacks. Use voc."

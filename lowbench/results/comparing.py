@@ -54,7 +54,7 @@ def compare(db: Database, split: Split, pairs: Sequence[Pair], settings: Setting
         batch = listed[start : start + 2]
         evaluations = [_evaluation(db, result, split) for result in batch]
         draws |= zip([result.run for result in batch], sampler.draw(evaluations, members, in_full), strict=True)
-        if in_full and board.task == "detection":
+        if in_full:
             explanation = _explain(evaluations[0], evaluations[-1], split, settings.score_threshold)
 
     cells = []
@@ -121,17 +121,20 @@ def _difference(cell: _Cell, judgement: differences.Judgement | None, board: Boa
 
 
 def _explain(a: Evaluation, b: Evaluation, split: Split, threshold: float) -> Explanation:
-    shares_a, shares_b = machine.in_threads(lambda each: errors.error_shares(each, threshold), (a, b))
-    changes = errors.changes(a, b, threshold)
-    table = np.array([changes.gained, changes.lost, changes.false_added, changes.false_removed])
-    benefit = changes.gained - changes.lost - changes.false_added + changes.false_removed
+    are_detectors = a.protocol.task == "detection"
+    table = errors.changes(a, b, threshold if are_detectors else -np.inf)
+    benefit = np.array([1, -1, -1, 1][: len(table)]) @ table
 
     def most(amounts: np.ndarray) -> dict[str, Change]:
         ranked = np.argsort(-amounts, kind="stable")[:_IMAGES_LISTED]
         return {split.samples[image].name: Change(*table[:, image].tolist()) for image in ranked if amounts[image] > 0}
 
-    kinds = {
-        kind: ErrorKind(own.count, shares_b[kind].count, own.cost, shares_b[kind].cost)
-        for kind, own in shares_a.items()
-    }
-    return Explanation(threshold, Change(*table.sum(axis=1).tolist()), kinds, most(benefit), most(-benefit))
+    kinds = {}
+    if are_detectors:
+        shares_a, shares_b = machine.in_threads(lambda each: errors.error_shares(each, threshold), (a, b))
+        kinds = {
+            kind: ErrorKind(own.count, shares_b[kind].count, own.cost, shares_b[kind].cost)
+            for kind, own in shares_a.items()
+        }
+    total = Change(*table.sum(axis=1).tolist())
+    return Explanation(threshold if are_detectors else None, total, kinds, most(benefit), most(-benefit))

@@ -39,12 +39,14 @@ class ErrorKind(msgspec.Struct, frozen=True):
 class Change(msgspec.Struct, frozen=True):
     objects_gained: int
     objects_lost: int
-    false_positives_added: int
-    false_positives_removed: int
+    false_positives_added: int | None = None
+    """None for proposals, nearly all of which are false."""
+    false_positives_removed: int | None = None
 
 
 class Explanation(msgspec.Struct, frozen=True):
-    score_threshold: float
+    score_threshold: float | None
+    """None for proposals, whose scores only rank them."""
     total: Change
     errors: dict[str, ErrorKind]
     most_helped: dict[str, Change]

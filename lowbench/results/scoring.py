@@ -66,7 +66,9 @@ def _slice_result(scores: Scores, extras: Metrics, draws: dict[str, bootstrap.Dr
         )
         for label, (name, own) in enumerate(zip(board.classes, scores.classes, strict=False))  # proposers have none
     }
-    return SliceResult(scores.images, scores.objects, scores.metrics | extras, _intervals(draws), by_class)
+    return SliceResult(
+        scores.images, scores.objects, scores.metrics | extras, _intervals(draws), by_class, scores.curves
+    )
 
 
 def _intervals(draws: dict[str, bootstrap.Draws]) -> dict[str, Interval]:

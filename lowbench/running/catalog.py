@@ -11,6 +11,7 @@ from lowbench.plugin import identity, libraries, parameters, sources
 from lowbench.plugin.discovery import Listing, Offer
 from lowbench.plugin.identity import Model
 from lowbench.plugin.sources import Source
+from lowbench.plugin.specs import SPEC_TYPES
 from lowbench.running.pool import Pool
 
 
@@ -70,13 +71,13 @@ class Catalog:
         named = self._named(name, kinds)
         if not named:
             if other := next((offer for offer in self.offers if offer.name == name), None):
-                raise LowbenchError(f"'{name}' is no {' or '.join(kinds)}. Give it as --{other.kind}.")
+                raise LowbenchError(f"'{name}' is no {kinds[0]}. Give it as --{other.kind}.")
             known = (offer.name for offer in self.offers if offer.kind in kinds)
-            message = unknown(kinds[0] if len(kinds) == 1 else "model", name, known)
+            message = unknown(kinds[0] if len(kinds) < len(SPEC_TYPES) else "model", name, known)
             if self.broken:
                 raise Unusable("\n  ".join([message, *map(str, self.broken)]))
             raise LowbenchError(message)
-        offer = named[0]
+        offer = min(named, key=lambda each: kinds.index(each.kind))
         if obstacle := self.obstacle(offer):
             raise Unusable(f"it is not ready: {obstacle}.")
         return with_parameters(offer, given)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from lowbench.common.reporter import Reporter
 from lowbench.plugin.identity import Model
 from lowbench.running.failures import Failures, affects
-from lowbench.running.messages import Chunk, Computed, Event, Failed, Finished, Item, Request, Route, Step
+from lowbench.running.messages import Chunk, Computed, Event, Failed, Finished, Item, Request, Route, Step, Target
 from lowbench.running.pool import Pool
 from lowbench.running.work import Work
 
@@ -24,7 +24,7 @@ class Dispatch:
         work: Work,
         failures: Failures,
         reporter: Reporter,
-        targets: Sequence[str] = (),
+        targets: Sequence[Target] = (),
     ) -> None:
         """`to_do` has each route's samples. `targets` are their files, where the routes end in images."""
         self._models, self._work, self._targets = models, work, targets

@@ -23,6 +23,8 @@ class Grid:
     """Why there is no model for an index."""
     optional: set[int] = field(default_factory=set)
     """Those that only `--all` asked for. They are passed over if they turn out not to be ready."""
+    roles: dict[int, list[str]] = field(default_factory=dict)
+    """The kinds that each model was asked for as. A detector may be a proposer too."""
     routes: list[Route] = field(default_factory=list)
 
     def name(self, route: Route) -> str:
@@ -31,13 +33,14 @@ class Grid:
     def describe(self, index: int) -> str:
         return f"{self.kinds[index]} {self.labels[index]}"
 
-    def include(self, model: Model, optional: bool = False) -> None:
-        same = (model.offer, model.values)
-        if all((each.offer, each.values) != same for each in self.models.values()):
-            self.optional |= {len(self.labels)} if optional else set()
-            self.models[len(self.labels)] = model
+    def include(self, model: Model, role: str | None = None, optional: bool = False) -> None:
+        same = (i for i, each in self.models.items() if (each.offer, each.values) == (model.offer, model.values))
+        if (index := next(same, len(self.labels))) == len(self.labels):
+            self.optional |= {index} if optional else set()
+            self.models[index] = model
             self.labels.append(model.label)
             self.kinds.append(model.offer.kind)
+        self.roles[index] = sorted({*self.roles.get(index, ()), role or model.offer.kind})
 
     def settle(self) -> None:
         """Call it once the routes are known."""
@@ -50,7 +53,7 @@ class Grid:
 
     def ask_for(self, kind: str, text: str, catalog: Catalog) -> None:
         try:
-            self.include(catalog.model(text, [kind]))
+            self.include(catalog.model(text, [kind, "detector"] if kind == "proposer" else [kind]), kind)
         except Unusable as error:
             self.unusable[len(self.labels)] = str(error)
             self.labels.append(text)
@@ -80,6 +83,11 @@ def span(named: Mapping[str, Sequence[str]], everything: bool, denoise_first: bo
         grid.routes.append((*(index for index in before if index is not None), last))
     grid.settle()
     return grid
+
+
+def stages(enhancer: str | None, denoiser: str | None, denoise_first: bool = False) -> dict[str, str]:
+    named = [("enhancer", enhancer), ("denoiser", denoiser)]
+    return {kind: text for kind, text in (reversed(named) if denoise_first else named) if text}
 
 
 def chain(stages: Mapping[str, str], catalog: Catalog) -> Grid:

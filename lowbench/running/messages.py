@@ -1,6 +1,7 @@
 """What the parent asks of a worker, and what the worker reports while it answers."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from lowbench.data.dataset import ImageFile
@@ -18,6 +19,12 @@ class Request(NamedTuple):
     arguments: tuple[Any, ...] = ()
 
 
+class Target(NamedTuple):
+    path: Path
+    mark: str | None = None
+    """Kept in the file, to know later what made it."""
+
+
 @dataclass(frozen=True)
 class Item:
     """One image, and the work that is wanted on it."""
@@ -28,7 +35,7 @@ class Item:
     """By model, the image that it is given in place of this one."""
     original: ImageFile | None = None
     """The picture that the image was darkened from."""
-    target: str | None = None
+    target: Target | None = None
     """Where to save the image that comes out, for a route that ends in one."""
 
 

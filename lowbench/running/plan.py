@@ -35,7 +35,7 @@ def make(
     grid: Grid, work: Work, pool: Pool, db: Database, reporter: Reporter, on_failure: Callable[[Failed], None]
 ) -> dict[Route, Pipeline]:
     """The pipelines whose models are usable. A model is loaded only if it is unknown or has work to do."""
-    device_type = pool.conditions.device.partition(":")[0]
+    device_type = pool.conditions.device_type
     decoding = images.decoding_rule(work.split.dataset.exif)
     memos = {index: _memo(model, device_type) for index, model in grid.models.items()}
     identities: dict[int, Identity] = {}

@@ -21,6 +21,7 @@ GRACE_SECONDS = 5.0
 STARTING_SECONDS = 60.0
 # glibc gives large blocks back to the system, and a network then pays a page fault for each page of each layer.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 Inbox = queue.SimpleQueue[tuple["Process", Event | None]]
 
@@ -31,7 +32,7 @@ class Process:
         self._began = Began(Step(), STARTING_SECONDS)
         self._last_heard, self._silence = time.monotonic(), 0.0
         self._log, self._owns_log = log or _new_log(), log is None
-        threads = {"OMP_NUM_THREADS": str(conditions.threads), "NUMBA_NUM_THREADS": str(conditions.threads)}
+        threads = dict.fromkeys(_THREAD_COUNTS, str(conditions.threads))
         state = {"LOWBENCH_HOME": str(folders.home()), "LOWBENCH_WEIGHTS": str(folders.weights())}
         with self._log.open("ab") as output:
             # Not multiprocessing, which would import the caller's script again. -P keeps the working folder

@@ -7,7 +7,7 @@ from lowbench.common.reporter import Reporter
 from lowbench.data import stand_ins
 from lowbench.data.dataset import ImageFile, Split
 from lowbench.running.grid import Grid
-from lowbench.running.messages import Item, Route
+from lowbench.running.messages import Item, Route, Target
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Work:
         }
         return cls(split, found)
 
-    def item(self, sample: int, routes: list[Route], target: str | None = None) -> Item:
+    def item(self, sample: int, routes: list[Route], target: Target | None = None) -> Item:
         own = self.split.samples[sample]
         assert own.image
         return Item(own.image, routes, {i: files[sample] for i, files in self.stand_ins.items()}, own.original, target)

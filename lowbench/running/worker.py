@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lowbench.common import digests
@@ -139,7 +138,7 @@ class Worker:
             self._emit(Computed(step, output, times, variant.fidelity))
         elif item.target and step.route in item.routes:
             with self._step(step, LOADING_TIME_FACTOR):
-                images.save(output, Path(item.target))
+                images.save(output, *item.target)
             self._emit(Computed(step, None, times))
         else:
             reached[step.route, step.image] = _Variant(output, times, variant.original)

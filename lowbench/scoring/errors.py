@@ -23,16 +23,6 @@ class ErrorShare:
     """How much AP50 would rise without every error of this kind, at any score."""
 
 
-@dataclass(frozen=True)
-class Changes:
-    """For each image, from run A to run B."""
-
-    gained: NDArray[np.int64]
-    lost: NDArray[np.int64]
-    false_added: NDArray[np.int64]
-    false_removed: NDArray[np.int64]
-
-
 def error_shares(evaluation: Evaluation, score_threshold: float) -> dict[str, ErrorShare]:
     """An object that a mislocated or misclassified box points at is that box's error, and not also missed."""
     truth, matches = evaluation.truth, evaluation.matches
@@ -73,34 +63,32 @@ def error_shares(evaluation: Evaluation, score_threshold: float) -> dict[str, Er
     return shares
 
 
-def changes(a: Evaluation, b: Evaluation, score_threshold: float) -> Changes:
-    """A false positive stays the same one where the other run has one of its class at IoU 0.5."""
-    (found_a, false_a), (found_b, false_b) = (_outcome(each, score_threshold) for each in (a, b))
-    as_truth = Truth(
-        false_a.image, false_a.label, false_a.xywh, np.zeros(len(false_a.image)), np.zeros(len(false_a.image), bool)
-    )
-    pairs = match(as_truth, false_b, a.classes, [_FOUND_IOU])
+def changes(a: Evaluation, b: Evaluation, score_threshold: float) -> NDArray[np.int64]:
+    """For each image, from A to B: objects gained and lost, then, for detectors, false positives added and removed.
+
+    A false positive stays the same one where the other run has one of its class at IoU 0.5.
+    """
 
     def by_image(images: Integers) -> NDArray[np.int64]:
         return np.bincount(images, minlength=a.images)
 
-    kept = by_image(pairs.image[pairs.object >= 0])
-    return Changes(
-        by_image(a.truth.image[found_b & ~found_a]),
-        by_image(a.truth.image[found_a & ~found_b]),
-        by_image(false_b.image) - kept,
-        by_image(false_a.image) - kept,
+    found_a, found_b = a.found(score_threshold), b.found(score_threshold)
+    objects = [by_image(a.truth.image[found_b & ~found_a]), by_image(a.truth.image[found_a & ~found_b])]
+    if a.protocol.task == "proposal":
+        return np.array(objects)
+    false_a, false_b = (_false_positives(each, score_threshold) for each in (a, b))
+    as_truth = Truth(
+        false_a.image, false_a.label, false_a.xywh, np.zeros(len(false_a.image)), np.zeros(len(false_a.image), bool)
     )
+    pairs = match(as_truth, false_b, a.classes, [_FOUND_IOU])
+    kept = by_image(pairs.image[pairs.object >= 0])
+    return np.array([*objects, by_image(false_b.image) - kept, by_image(false_a.image) - kept])
 
 
-def _outcome(evaluation: Evaluation, score_threshold: float) -> tuple[Flags, Predicted]:
-    """Which objects were found, and the false positives."""
-    matches = evaluation.matches
-    true, false = evaluation.confident(score_threshold)
-    found = np.zeros(len(evaluation.truth.image), bool)
-    found[matches.object[true]] = True
+def _false_positives(evaluation: Evaluation, score_threshold: float) -> Predicted:
+    matches, false = evaluation.matches, evaluation.confident(score_threshold)[1]
     boxes = evaluation.predicted.xywh[matches.detection[false]]
-    return found, Predicted(matches.image[false], matches.label[false], boxes, matches.score[false])
+    return Predicted(matches.image[false], matches.label[false], boxes, matches.score[false])
 
 
 @njit(cache=True, nogil=True)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lowbench.common import machine
+from lowbench.scoring import proposals
 from lowbench.scoring.matching import Flags, Floats, Predicted, Truth, match
 from lowbench.scoring.precision import Weights, average_precision, weighted_counts
 from lowbench.scoring.protocols import ANY_AREA, SIZES, Protocol
@@ -31,6 +32,7 @@ class Scores:
     objects: int
     metrics: Metrics
     classes: list[ClassScores] = field(default_factory=list)
+    curves: proposals.Curves = field(default_factory=dict)
 
 
 class Evaluation:
@@ -55,7 +57,8 @@ class Evaluation:
         counted = np.flatnonzero(members.take(self.truth.image) & matches.counted[area])
         objects = weighted_counts(self.truth.image[counted], self.truth.label[counted], self.classes, weights)
         if protocol.task == "proposal":
-            found = members[matches.image] & (matches.hits[0] != 0)
+            found = np.flatnonzero(matches.hits[0] & 1)
+            found = found[members[matches.image[found]]]
             hits = weighted_counts(matches.image[found], matches.label[found], 1, weights)
             return {"detection_rate": _ratio(hits, objects)}
         curves = average_precision(
@@ -77,6 +80,13 @@ class Evaluation:
 
     def scores(self, slices: Sequence[Flags], score_threshold: float) -> list[Scores]:
         """Precision, recall, F1 and the true-negative rate are those of the boxes at `score_threshold` or above."""
+        if self.protocol.task == "proposal":
+            counted = self.truth.image[self.matches.counted[0]]
+            curves = proposals.curves(self.truth, self.matches, self.protocol.thresholds, slices)
+            return [
+                Scores(int(members.sum()), int(members[counted].sum()), proposals.headline(own), curves=own)
+                for members, own in zip(slices, curves, strict=True)
+            ]
 
         def precision(members: Flags) -> dict[str, Floats]:
             by_area = (self.headline(members, self.ones, area) for area in range(len(self.areas)))
@@ -91,10 +101,6 @@ class Evaluation:
 
     def _scores(self, images: int, by_class: dict[str, Floats], sums: dict[str, Floats]) -> Scores:
         objects = sums["objects ap"]
-        if self.protocol.task == "proposal":
-            by_class["hits_per_proposal"] = _ratio(sums["hits ap"], sums["boxes"])
-            return Scores(images, int(objects.sum()), _plain({name: v[0] for name, v in by_class.items()}))
-
         by_class = dict.fromkeys(_ALWAYS_PRESENT, np.full(self.classes, np.nan)) | by_class
         if self.protocol.by_size:
             steps = len(self.protocol.thresholds)
@@ -137,6 +143,12 @@ class Evaluation:
             "lacking": lacking.astype(np.float64),
             "quiet": (lacking & (tables["false"] == 0)).astype(np.float64),
         }
+
+    def found(self, score_threshold: float) -> Flags:
+        """The objects that a box at this score or above hits, at the first IoU threshold."""
+        found = np.zeros(len(self.truth.image), bool)
+        found[self.matches.object[self.confident(score_threshold)[0]]] = True
+        return found
 
     def confident(self, score_threshold: float) -> tuple[Flags, Flags]:
         """The rows at this score or above that are hits at the first IoU threshold, and those that are false."""

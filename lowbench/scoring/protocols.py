@@ -68,11 +68,11 @@ EXDARK10 = replace(
     VOC, name="exdark10", description=f"{VOC.description}, without Cup and Table", without=("Cup", "Table")
 )
 PROPOSALS = Protocol(
-    "iou70-top1000",
+    "proposals",
     "Objects found at IoU 0.7 by the 1,000 best boxes of each image, whatever their class",
     ("detection_rate",),
     "detection_rate",
-    (0.7,),
+    (0.7, *(step / 20 for step in range(10, 21) if step != 14)),  # the first is the headline's, the rest the curve's
     task="proposal",
     cap=1000,
 )

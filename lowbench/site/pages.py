@@ -1,5 +1,6 @@
 """Renders the stored runs as one static page."""
 
+import base64
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ import msgspec
 from lowbench.common import folders
 from lowbench.common.errors import LowbenchError
 from lowbench.plugin import parameters
-from lowbench.reports import wording
+from lowbench.reports import charts, proposal_charts, wording
 from lowbench.scoring.protocols import PROTOCOLS
 from lowbench.store.records import Board, Result
 
@@ -59,11 +60,17 @@ def write(results: Sequence[Result], folder: Path, publishing: bool) -> Path:
         by_id={result.run: result for result in results},
         limited=sum(result.status == "limited" for result in results),
         wording=wording,
+        proposal_charts=proposal_charts,
+        embedded=_embedded,
         protocols=PROTOCOLS,
     )
     with folders.replacing(page) as file:
         file.write(text.encode())
     return page
+
+
+def _embedded(chart: charts.Chart) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(charts.draw(chart, 'svg')).decode()}"
 
 
 def _without_folders(result: Result) -> Result:

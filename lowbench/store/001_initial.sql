@@ -99,6 +99,7 @@ CREATE TABLE scores (
     metrics TEXT NOT NULL,
     intervals TEXT NOT NULL,
     classes TEXT NOT NULL,
+    curves TEXT NOT NULL,
     UNIQUE (run, slice)
 );
 

@@ -15,6 +15,9 @@ from lowbench.plugin.outputs import Detections, Proposals
 from lowbench.store.database import as_json, writing
 from lowbench.store.records import Definition
 
+NO_CLASS = "object"
+"""The label of a proposal."""
+
 
 class Boxes(NamedTuple):
     xywh: NDArray[np.float64]
@@ -24,7 +27,7 @@ class Boxes(NamedTuple):
 
     @classmethod
     def of(cls, output: Proposals) -> "Boxes":
-        labels = output.labels if isinstance(output, Detections) else ["object"] * len(output)
+        labels = output.labels if isinstance(output, Detections) else [NO_CLASS] * len(output)
         codes = {name: code for code, name in enumerate(dict.fromkeys(labels))}
         xywh = np.hstack([output.xyxy[:, :2], output.xyxy[:, 2:] - output.xyxy[:, :2]])
         return cls(xywh, output.scores, np.array([codes[name] for name in labels], np.int64), list(codes))

@@ -8,6 +8,7 @@ from lowbench.common import digests
 from lowbench.plugin.identity import Identity
 
 Metrics = dict[str, float | None]
+Curves = dict[str, dict[str, list[float | None]]]
 Task = Literal["detection", "proposal"]
 
 
@@ -80,6 +81,7 @@ class SliceResult(msgspec.Struct, frozen=True):
     metrics: Metrics
     intervals: dict[str, Interval]
     classes: dict[str, ClassResult]
+    curves: Curves
 
 
 class Scored(msgspec.Struct, frozen=True):
@@ -107,6 +109,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     metrics: Metrics
     intervals: dict[str, Interval]
     classes: dict[str, ClassResult]
+    curves: Curves
     slices: dict[str, SliceResult]
     board: Board
     status: Literal["ranked", "superseded", "limited", "trained-on-split"]

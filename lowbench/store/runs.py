@@ -20,7 +20,7 @@ ImageSet = list[tuple[str, str]]
 _WHOLE = "all"
 _NEXT_IN_SEQUENCE = "(SELECT coalesce(max(sequence), 0) + 1 FROM runs)"
 _JSON_COLUMNS = {"stages", "mapping", "unnamed_classes", "timings", "definition", "trained_on"}
-_JSON_COLUMNS |= {"classes", "metrics", "intervals"}
+_JSON_COLUMNS |= {"classes", "metrics", "intervals", "curves"}
 
 
 @dataclass(frozen=True)
