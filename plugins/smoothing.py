@@ -18,8 +18,10 @@ def load_nlm(
     level = _noise.level(sigma)
 
     def denoise(image: lb.Image) -> lb.Image:
+        if not (h := strength * level(image)):
+            return image
         # Patches are compared in RGB, as by Buades et al. OpenCV's "coloured" variant goes through 8-bit Lab.
-        return np.asarray(cv2.fastNlMeansDenoising(image, None, strength * level(image), patch, search), np.uint8)
+        return np.asarray(cv2.fastNlMeansDenoising(image, None, h, patch, search), np.uint8)
 
     return denoise
 

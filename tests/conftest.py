@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,11 @@ def shared():
     if _SHARED is None:
         pytest.skip("needs real data: set LOWBENCH_TEST_DATA")
     return _SHARED
+
+
+@pytest.fixture
+def published_weights(shared, tmp_path):
+    shutil.copytree(shared / "weights", tmp_path / "weights", copy_function=shutil.copyfile)
 
 
 @pytest.fixture

@@ -15,6 +15,10 @@ import numpy as np
 from PIL import Image
 
 import lowbench as lb
+from lowbench.plugin.loading import Conditions, LoadedModel
+from lowbench.plugin.specs import SPEC_TYPES
+from lowbench.running.catalog import Catalog
+from lowbench.running.pool import Pool
 
 COMMAND = [sys.executable, "-m", "lowbench"]
 
@@ -91,6 +95,14 @@ def make_exdark(folder, images=6):
 def run(*files, **options):
     """The models of these plugin files on `tiny`."""
     return lb.run("tiny", plugins=files, **{"quiet": True, "device": "cpu"} | options)
+
+
+def bundled(text, threads=2):
+    """A bundled model in this process, as a function of an image and a seed."""
+    conditions = Conditions(threads=threads)
+    model = Catalog([], Pool(0, conditions, print)).model(text, list(SPEC_TYPES))
+    loaded = LoadedModel(model, conditions, print)
+    return lambda image, seed=0: loaded(image, seed)[0]
 
 
 def cli(*arguments, status=0):

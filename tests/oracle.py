@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from dataclasses import replace
 
 import numpy as np
 from pycocotools.coco import COCO
@@ -22,7 +23,7 @@ def _coco(images, classes, annotations):
     return coco
 
 
-def pycocotools_scores(truth, predicted, images, classes, only_class=None):
+def _evaluated(truth, predicted, images, classes, **parameters):
     objects = [
         {"image_id": int(i), "category_id": int(c), "bbox": box.tolist(), "area": area, "iscrowd": int(crowd)}
         for i, c, box, area, crowd in zip(truth.image, truth.label, truth.xywh, truth.area, truth.crowd, strict=True)
@@ -33,9 +34,20 @@ def pycocotools_scores(truth, predicted, images, classes, only_class=None):
     ]
     with contextlib.redirect_stdout(io.StringIO()):
         evaluation = COCOeval(_coco(images, classes, objects), _coco(images, classes, found), "bbox")
-        if only_class is not None:
-            evaluation.params.catIds = [only_class]
+        vars(evaluation.params).update(parameters)
         evaluation.evaluate()
         evaluation.accumulate()
+    return evaluation
+
+
+def pycocotools_recall(truth, predicted, images, thresholds, caps):
+    """Thresholds × caps, whatever the class."""
+    truth, predicted = (replace(each, label=0 * each.label) for each in (truth, predicted))
+    return _evaluated(truth, predicted, images, 1, iouThrs=thresholds, maxDets=caps).eval["recall"][:, 0, 0]
+
+
+def pycocotools_scores(truth, predicted, images, classes, only_class=None):
+    evaluation = _evaluated(truth, predicted, images, classes, **{} if only_class is None else {"catIds": [only_class]})
+    with contextlib.redirect_stdout(io.StringIO()):
         evaluation.summarize()
     return {name: None if value < 0 else value for name, value in zip(NAMES, np.array(evaluation.stats), strict=True)}

@@ -66,7 +66,9 @@ def examine(call: Call, photo: Image, random: bool) -> Iterator[Finding]:
         for scene, output in outputs.items()
         if isinstance(output, Proposals)
     }
-    yield _geometry(boxes) if boxes else _channel_order(call, subject)
+    # A proposer may have only a few sizes of window, and those change with the size at which it works.
+    across_shapes = 0.7 if isinstance(outputs[_NEAR], Detections) else 0.4
+    yield _geometry(boxes, across_shapes) if boxes else _channel_order(call, subject)
 
 
 def _repeatability(call: Call, image: Image, first: Output, random: bool) -> Finding:
@@ -100,7 +102,7 @@ def _channel_order(call: Call, subject: Image) -> Finding:
     return Finding(check, "passed")
 
 
-def _geometry(boxes: dict[_Scene, Boxes]) -> Finding:
+def _geometry(boxes: dict[_Scene, Boxes], least_iou: float) -> Finding:
     check = "box coordinates"
     everything = np.vstack(list(boxes.values()))
     if len(everything) == 0:
@@ -110,7 +112,7 @@ def _geometry(boxes: dict[_Scene, Boxes]) -> Finding:
     near = _NEAR.relative(boxes[_NEAR])
     if _agree(near, _FAR.relative(boxes[_FAR])):
         for scene in (_WIDE, _TALL):
-            if len(boxes[scene]) and not _agree(near, scene.relative(boxes[scene])):
+            if len(boxes[scene]) and not _agree(near, scene.relative(boxes[scene]), least_iou):
                 detail = f"the boxes are shifted on a non-square image ({scene.width}×{scene.height})"
                 return Finding(check, "failed", f"{detail}: undo the resizing and padding on each axis")
         return Finding(check, "passed")

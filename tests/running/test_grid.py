@@ -41,7 +41,7 @@ def test_images_are_decoded_once_and_shared_stages_computed_once(
     both = ["d+e1+blob", "d+e2+blob"] if denoise_first else ["e1+d+blob", "e2+d+blob"]
     assert [result.name for result in results[:6]] == ["blob", "e1+blob", "e2+blob", "d+blob", *both]
     assert [result.control for result in results[:6]] == [None, *[results[0].run] * 5]
-    assert results[6].metrics == {"detection_rate": 1, "hits_per_proposal": 1}
+    assert list(results[6].metrics.values()) == [1, 1, 1, 1]
     assert results[6].board.id != results[0].board.id
 
 

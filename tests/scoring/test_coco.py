@@ -94,5 +94,10 @@ def test_proposals_find_each_object_once_whatever_its_class():
     beyond_the_cap = [*[[1, 0, 70, 70, 5, 5, 0.9]] * 1000, [1, 0, 0, 0, 10, 10, 0.1]]
     predicted = predicted_of(twice + too_loose + beyond_the_cap)
     whole, first = evaluate(truth, predicted, 4, np.array([[True, True], [True, False]]), PROPOSALS)
-    assert whole.metrics == {"detection_rate": 1 / 3, "hits_per_proposal": 1 / 1003}
-    assert first.metrics == {"detection_rate": 1 / 2, "hits_per_proposal": 1 / 3}
+    assert list(whole.metrics.values()) == [1 / 3, 1 / 1003, 1003 / 2, 1 / 2]
+    assert first.metrics == {
+        "detection_rate": 1 / 2,
+        "hits_per_proposal": 1 / 3,
+        "proposals_per_image": 3,
+        "hits_per_image": 1,
+    }

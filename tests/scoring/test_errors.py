@@ -31,13 +31,7 @@ def test_changes_follow_objects_and_false_positives_from_run_to_run():
     b = evaluated(
         [*HIT, 0.4], [0, 0, 501, 0, 10, 10, 0.6], [*SECOND_HIT, 0.9], [*WRONG_CLASS, 0.9], [*WRONG_CLASS, 0.8]
     )
-    found = errors.changes(a, b, 0.5)
-    assert [each.tolist() for each in (found.gained, found.lost, found.false_added, found.false_removed)] == [
-        [1],
-        [1],
-        [2],
-        [1],
-    ]
+    assert errors.changes(a, b, 0.5).tolist() == [[1], [1], [2], [1]]
 
 
 def test_the_kinds_are_those_of_tide():

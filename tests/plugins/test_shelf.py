@@ -1,0 +1,38 @@
+"""What holds for every bundled model but the detectors. Adding a model tests it."""
+
+import numpy as np
+import pytest
+
+import lowbench as lb
+from helpers import bundled
+from lowbench.plugin import discovery, sources
+
+SHELF = [
+    offer
+    for source in sources.bundled()
+    for offer in discovery.list_models(source).offers
+    if offer.kind != "detector" and not any(parameter.required for parameter in offer.parameters)
+]
+
+
+@pytest.fixture(params=SHELF, ids=lambda offer: offer.name)
+def name(request):
+    if request.param.weights_sha256:
+        request.getfixturevalue("published_weights")
+    return request.param.name
+
+
+def test_it_passes_the_check(name):
+    [report] = lb.check_plugins(name, device="cpu", workers=0)
+    assert {finding.status for finding in report.findings} == {"passed"}
+
+
+def test_it_takes_slivers_and_plain_colours(name):
+    model, rng = bundled(name), np.random.default_rng(0)
+    for shape in [(1, 1), (1, 50), (50, 1), (2, 3), (7, 9), (13, 2001), (2001, 5)]:
+        for image in (rng.integers(256, size=(*shape, 3), dtype=np.uint8), np.full((*shape, 3), 255, np.uint8)):
+            output = model(image)
+            if isinstance(output, lb.Proposals):
+                assert ((output.xyxy >= 0) & (output.xyxy <= shape[::-1] * 2)).all()
+            else:
+                assert output.shape == image.shape
