@@ -12,7 +12,9 @@ from .api.datasets import (
     fetch_dataset as fetch_dataset,
     list_datasets as list_datasets,
 )
+from .api.day_night import study_day_night as study_day_night
 from .api.exporting import darken_dataset as darken_dataset, export_dataset as export_dataset
+from .api.mixing import list_mixes as list_mixes, mix as mix
 from .api.plugins import check_plugins as check_plugins, list_plugins as list_plugins, new_plugin as new_plugin
 from .api.running import Results as Results, run as run
 from .api.runs import (
@@ -23,6 +25,7 @@ from .api.runs import (
     remove_runs as remove_runs,
 )
 from .api.scoring import score as score
+from .api.training import list_trained as list_trained, train as train
 from .common.errors import LowbenchError as LowbenchError, NotReady as NotReady
 from .plugin.context import Context as Context
 from .plugin.hooks import hookimpl as hookimpl
@@ -35,7 +38,10 @@ from .plugin.specs import (
     ImageFn as ImageFn,
     ProposeFn as ProposeFn,
     Proposer as Proposer,
+    Trainer as Trainer,
+    TrainFn as TrainFn,
     Weights as Weights,
 )
+from .plugin.training import Example as Example, Trained as Trained, Training as Training
 from .results.comparisons import Comparison as Comparison
-from .store.records import Failure as Failure, Result as Result
+from .store.records import Failure as Failure, Mix as Mix, Result as Result

@@ -1,10 +1,14 @@
 """How the bundled models compile their loops."""
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
+import platformdirs
 from numba import njit
+from numba.core import config
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -14,9 +18,19 @@ Integers = NDArray[np.integer[Any]]
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
+# Numba notices an edit only in a function's own file, so each version of these files gets a folder of its own.
+_VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("_*.py"))))).hexdigest()
+
+
 def kernel(function: Function) -> Function:
-    """Compiled once and kept on disk. Numba notices an edit only in the function's own file."""
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Compiled once and kept on disk."""
+    settings = vars(config)
+    usual = settings["CACHE_DIR"]
+    settings["CACHE_DIR"] = str(Path(usual or platformdirs.user_cache_path("lowbench"), "kernels", _VERSION[:16]))
+    try:
+        return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
+    finally:
+        settings["CACHE_DIR"] = usual
 
 
 def warmed(function: Function) -> Function:

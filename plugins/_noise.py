@@ -18,14 +18,16 @@ _LOWEST_NOISE_FREQUENCY = 6
 _PATCHES = 4000
 _LEAST_PATCHES = 16
 _FLAT_SHARE = 0.25
+_LEFT_BY_CLIPPING = 0.584
+"""Of the standard deviation, where half of the noise is cut off, as it is on black."""
 
 
 def level(sigma: float | None) -> Callable[[lb.Image], float]:
     """The given sigma for every image, or else each image's own."""
     if sigma is None:
         return estimate
-    if not 0 <= sigma <= 255:
-        raise ValueError("sigma is on the scale of the pixels, from 0 to 255")
+    if not (sigma == 0 or 0.5 <= sigma <= 255):  # less is lost in rounding, and was meant for pixels from 0 to 1
+        raise ValueError("sigma is on the scale of the pixels, from 0 to 255: give 0, or at least 0.5")
     return lambda image: sigma
 
 
@@ -44,10 +46,13 @@ def estimate(image: lb.Image) -> float:
     texture = energy[:, :, (_FREQUENCY > 0) & (_FREQUENCY < _LOWEST_NOISE_FREQUENCY)].mean(axis=(1, 2))
     colours = patches.mean(axis=1)
     headroom = np.minimum(colours, 255 - colours).min(axis=1)
-    sigma = 0.0
+    rounds = [0.0]
     for _ in range(4):  # clipping hides noise, and how near to black or white it starts depends on sigma
-        usable = (headroom >= 2 * sigma) & (texture > 1e-3)
+        usable = (headroom >= 2 * rounds[-1]) & (texture > 1e-3)
         if usable.sum() < _LEAST_PATCHES:
             break
-        sigma = float(np.sqrt(noise[usable & (texture <= np.quantile(texture[usable], _FLAT_SHARE))].mean()))
-    return sigma
+        flat = usable & (texture <= np.quantile(texture[usable], _FLAT_SHARE))
+        # Leaving the shadows out can leave only texture, which must not pass for ever more noise.
+        most = rounds[1] / _LEFT_BY_CLIPPING if rounds[1:] else np.inf
+        rounds.append(min(float(np.sqrt(noise[flat].mean())), most))
+    return rounds[-1]

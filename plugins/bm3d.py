@@ -8,7 +8,13 @@ def load(ctx: lb.Context, sigma: float | None = None) -> lb.ImageFn:
     from . import _bm3d, _kernels, _noise
 
     level = _noise.level(sigma)
-    return _kernels.warmed(lambda image: _bm3d.denoise(image, level(image), ctx.threads))
+
+    def denoise(image: lb.Image) -> lb.Image:
+        # A grey image has the same noise in each channel, and so all of it in the brightness.
+        is_grey = sigma is not None and (image == image[..., :1]).all()
+        return _bm3d.denoise(image, level(image) * (3**0.5 if is_grey else 1), ctx.threads)
+
+    return _kernels.warmed(denoise)
 
 
 @lb.hookimpl

@@ -1,5 +1,6 @@
 """Any restoration network that spandrel recognises from its checkpoint."""
 
+import re
 from pathlib import Path
 
 import lowbench as lb
@@ -10,9 +11,11 @@ from . import _noise
 _SEE_THE_WHOLE_SCENE = ("RetinexFormer", "HVICIDNet")
 # Tiles start on the coarsest grid that any of the networks has, as the whole image would.
 _GRID = 64
+# What torch.compile and Lightning put before each name. DnCNN's own layers are called model.0 and so on.
+_WRAPPER = re.compile(r"^((_orig_mod|module|model)\.(?!\d))+")
 
 
-def load(ctx: lb.Context, weights: Path, sigma: float | None = None, tile: int = 576) -> lb.ImageFn:
+def load(ctx: lb.Context, weights: Path, sigma: float | None = None, tile: int = 512) -> lb.ImageFn:
     """One pass takes at most `tile`² pixels. `sigma`, from 0 to 255, is for networks that are told the noise."""
     if tile < 2 * _GRID or tile % _GRID:
         raise ValueError(f"tile must be a multiple of {_GRID}, and at least {2 * _GRID}")
@@ -24,6 +27,8 @@ def load(ctx: lb.Context, weights: Path, sigma: float | None = None, tile: int =
 
     try:
         state = spandrel.canonicalize_state_dict(_networks.read_checkpoint(weights))
+        if all(map(_WRAPPER.match, state)):
+            state = {_WRAPPER.sub("", name): tensor for name, tensor in state.items()}
         model = spandrel.ModelLoader(ctx.device).load_from_state_dict(state).eval()
     except spandrel.UnsupportedModelError as error:
         raise ValueError(f"spandrel knows no architecture with the tensors of {weights.name}") from error

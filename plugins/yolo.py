@@ -1,29 +1,14 @@
 """Any detection weights of the Ultralytics library."""
 
-import os
-import shutil
-import sys
-import tempfile
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 import lowbench as lb
 
-from ._detection import MAX_BOXES, MIN_SCORE
-
-_REQUIRES = ("torch", "ultralytics")
-_LICENCE = "AGPL-3.0"
-_RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
-_PUBLISHED = {
-    "yolov5su": "054272ddbbb3035cea7ff6b97e5becea63d2cc57a4f06a2a8133f4d1a56e74ed",
-    "yolo26s": "646f8bc3fe0a656803d95c294f7852321748cb29d13466a1af8862e2db384a1b",
-}
+from ._ultralytics import LICENCE, PUBLISHED, REQUIRES, SOURCE, detector, from_checkpoint, library
 
 
 def load_published(ctx: lb.Context, size: int | None = None, iou: float = 0.7) -> lb.DetectFn:
-    return _detector(ctx, _from_checkpoint(ctx, ctx.weights), size, iou)
+    return detector(ctx, from_checkpoint(ctx, ctx.weights), size, iou)
 
 
 def load(ctx: lb.Context, weights: Path, size: int | None = None, iou: float = 0.7) -> lb.DetectFn:
@@ -31,65 +16,24 @@ def load(ctx: lb.Context, weights: Path, size: int | None = None, iou: float = 0
     if weights.suffix.lower() in (".yaml", ".yml"):
         raise ValueError(f"{weights.name} describes a model but holds no trained weights")
     is_checkpoint = weights.suffix.lower() in (".pt", ".pth")
-    return _detector(ctx, _from_checkpoint(ctx, weights) if is_checkpoint else _library(ctx).YOLO(weights), size, iou)
-
-
-def _detector(ctx: lb.Context, model: Any, size: int | None, iou: float) -> lb.DetectFn:
-    import torch
-
-    if model.task not in ("detect", "segment", "pose"):
-        raise ValueError(f"these weights are for the task '{model.task}', which gives no upright boxes")
-    # Given a device by name, Ultralytics would change the whole process's number of threads.
-    options = {"conf": MIN_SCORE, "max_det": MAX_BOXES, "iou": iou, "device": torch.device(ctx.device)}
-    options |= {"imgsz": size} if size else {}
-    ctx.record(min_score=MIN_SCORE, max_boxes=MAX_BOXES, size=str(size or model.overrides.get("imgsz", "default")))
-    ctx.declare_labels(model.names.values())
-
-    def detect(image: lb.Image) -> lb.Detections:
-        bgr = np.ascontiguousarray(image[..., ::-1])
-        [result] = model.predict(bgr, verbose=False, save=False, **options)
-        boxes = result.boxes.cpu().numpy()
-        # Heads that regress distances directly can turn an unlikely box inside out.
-        xyxy = np.hstack([boxes.xyxy[:, :2], np.maximum(boxes.xyxy[:, :2], boxes.xyxy[:, 2:])])
-        return lb.Detections(xyxy, boxes.conf, [result.names[int(index)] for index in boxes.cls])
-
-    return detect
-
-
-def _from_checkpoint(ctx: lb.Context, weights: Path) -> Any:
-    # Under a neutral name: Ultralytics goes by the name, and swaps a file called yolov5s.pt for a download.
-    with tempfile.TemporaryDirectory() as folder:
-        return _library(ctx).YOLO(shutil.copyfile(weights, Path(folder, "weights.pt")))
-
-
-def _library(ctx: lb.Context) -> Any:
-    """Ultralytics without analytics, without installing packages, and away from the user's own settings."""
-    if "ultralytics" not in sys.modules:
-        settings = str(ctx.scratch)
-        os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=settings)
-    import ultralytics
-    from ultralytics.utils import checks, events
-
-    # Another plugin may have imported it first, and then the variables come too late.
-    events.events.enabled = checks.AUTOINSTALL = False
-    return ultralytics
+    return detector(ctx, from_checkpoint(ctx, weights) if is_checkpoint else library(ctx).YOLO(weights), size, iou)
 
 
 @lb.hookimpl
 def lowbench_detectors() -> list[lb.Detector]:
     return [
-        lb.Detector("yolo", load, description="Any Ultralytics weights", licence=_LICENCE, requires=_REQUIRES),
+        lb.Detector("yolo", load, description="Any Ultralytics weights", licence=LICENCE, requires=REQUIRES),
         *(
             lb.Detector(
                 name,
                 load_published,
                 description=f"Ultralytics' {name}",
-                licence=_LICENCE,
-                source="https://github.com/ultralytics/ultralytics",
-                weights=lb.Weights(f"{_RELEASE}/{name}.pt", sha256),
+                licence=LICENCE,
+                source=SOURCE,
+                weights=weights,
                 training_data=["coco/train"],
-                requires=_REQUIRES,
+                requires=REQUIRES,
             )
-            for name, sha256 in _PUBLISHED.items()
+            for name, weights in PUBLISHED.items()
         ),
     ]

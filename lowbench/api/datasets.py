@@ -25,6 +25,7 @@ class DatasetSummary(msgspec.Struct, frozen=True):
     default_split: str | None = None
     splits: dict[str, statistics.SplitStatistics] = {}
     notes: list[str] = []
+    release: str | None = None
     error: str | None = None
     """Why it cannot be opened now."""
 
@@ -98,5 +99,13 @@ def _summary(dataset: Dataset, location: registry.Location | None) -> DatasetSum
     splits = {name: statistics.of_split(dataset.split(name)) for name in dataset.splits}
     path = str(location.path) if location else None
     return DatasetSummary(
-        dataset.name, path, dataset.format, dataset.demo, dataset.partial, dataset.default_split, splits, dataset.notes
+        dataset.name,
+        path,
+        dataset.format,
+        dataset.demo,
+        dataset.partial,
+        dataset.default_split,
+        splits,
+        dataset.notes,
+        dataset.release,
     )

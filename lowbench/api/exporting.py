@@ -1,13 +1,14 @@
 """Writing a dataset out again: for another framework, through an enhancer, or darkened."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from sqlite_utils import Database
 
-from lowbench.api import opening
+from lowbench.api import mixing, opening
 from lowbench.api.arguments import PathLike, listed, require_range, require_seed
 from lowbench.api.datasets import DatasetSummary, add_dataset, require_dataset_name
 from lowbench.api.workers import pool_for
@@ -22,6 +23,7 @@ from lowbench.running import grid as grids, rendering
 from lowbench.running.catalog import Catalog
 from lowbench.running.pool import Pool
 from lowbench.store import database, datasets as registry
+from lowbench.studies.mixing import splits_of
 
 DEFAULT_STOPS = (2.0, 4.0, 6.0)
 
@@ -32,6 +34,7 @@ def export_dataset(
     *,
     format: str = "coco",
     splits: PathLike | Iterable[PathLike] = (),
+    mix: str | None = None,
     enhancer: str | None = None,
     denoiser: str | None = None,
     plugins: PathLike | Iterable[PathLike] = (),
@@ -49,6 +52,13 @@ def export_dataset(
     target = folders.absolute(out)
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         opened = [opening.open_split(db, dataset, name, reporter) for name in listed(splits) or [""]]
+        if mix:
+            if listed(splits):
+                raise LowbenchError("A mix brings its own splits. Leave out --split.")
+            own, aside = splits_of(mixing.find(db, opened[0].dataset, mix, reporter), opened[0].dataset, opened[0])
+            opened = [
+                each for each in (own, replace(aside, name="val"), replace(opened[0], name="test")) if each.samples
+            ]
         chosen = dict(zip(writing.folder_names(opened, format), opened, strict=True))
         _require_outside(db, dataset, target)
         labels_only = labels_only or not any(sample.image for split in chosen.values() for sample in split.samples)
@@ -134,10 +144,7 @@ def _require_outside(db: Database, dataset: str, target: Path) -> None:
 
 def _pixels(sample: Sample, split: Split) -> Image:
     assert sample.image
-    try:
-        return images.load(sample.image, split.dataset.exif)
-    except LowbenchError as error:
-        raise LowbenchError(f"{sample.name} cannot be read: {error}.") from error
+    return images.read(sample.image, split.dataset.exif, sample.name)
 
 
 def _copied(split: Split, folder: Path, reporter: Reporter) -> list[str]:
@@ -158,6 +165,6 @@ def _copied(split: Split, folder: Path, reporter: Reporter) -> list[str]:
 
 def _through(grid: grids.Grid, split: Split, folder: Path, pool: Pool, reporter: Reporter) -> list[str]:
     names = [f"{stem}.png" for stem in writing.file_stems(split)]
-    if rendering.render(grid, split, [folder / name for name in names], pool, reporter)[1]:
+    if rendering.render(grid, split, [folder / name for name in names], pool, reporter, resumable=False)[1]:
         raise NotReady("Nothing was exported.")
     return names

@@ -11,10 +11,9 @@ from lowbench.common.errors import LowbenchError, count, some, unknown
 from lowbench.common.reporter import Reporter
 from lowbench.data import demo, files, reading, user_lists
 from lowbench.data.dataset import Dataset, Split
-from lowbench.results import boards
+from lowbench.results.boards import Boards
 from lowbench.results.recording import Recorder
 from lowbench.store import datasets as registry
-from lowbench.store.records import Board
 
 
 def open_dataset(db: Database, name: str, reporter: Reporter) -> Dataset:
@@ -73,11 +72,14 @@ def require_images(split: Split) -> None:
         )
 
 
-def boards_for(split: Split, only_classes: str | Iterable[str], protocol: str) -> dict[str, Board]:
+def boards_for(split: Split, only_classes: str | Iterable[str], protocol: str | None) -> Boards:
+    return Boards.of(split, class_names(split.dataset, only_classes), protocol)
+
+
+def class_names(dataset: Dataset, texts: str | Iterable[str]) -> list[str]:
     """A class whose name holds a comma is taken whole."""
-    known = split.dataset.classes
-    names = [name for text in listed(only_classes) for name in ([text] if text in known else text.split(","))]
-    return boards.for_each_kind(split, [name.strip() for name in names if name.strip()], protocol.lower())
+    names = [name for text in listed(texts) for name in ([text] if text in dataset.classes else text.split(","))]
+    return [name.strip() for name in names if name.strip()]
 
 
 def training_sources(db: Database, trained_on: str | Iterable[str], reporter: Reporter) -> list[str] | None:

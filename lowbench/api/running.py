@@ -1,15 +1,16 @@
 """The main job: a grid of models over a split, to scores and a leaderboard."""
 
-import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
 
-from lowbench.api import opening
+from sqlite_utils import Database
+
+from lowbench.api import mixing, opening
 from lowbench.api.arguments import PathLike, listed, require_range, require_score_threshold
 from lowbench.api.runs import refresh_leaderboard
 from lowbench.api.workers import pool_for
 from lowbench.common import digests
-from lowbench.common.errors import count
+from lowbench.common.errors import LowbenchError, count
 from lowbench.common.reporter import Reporter
 from lowbench.data.dataset import Split
 from lowbench.plugin.identity import Model
@@ -21,9 +22,9 @@ from lowbench.running.failures import Failures
 from lowbench.running.inference import infer
 from lowbench.running.messages import Failed, Step
 from lowbench.running.work import Work
-from lowbench.scoring.protocols import DEFAULT_SCORE_THRESHOLD
-from lowbench.store import database, datasets, runs
-from lowbench.store.records import Failure, Result, Stage
+from lowbench.scoring.protocols import DEFAULT_SCORE_THRESHOLD, PROPOSALS
+from lowbench.store import database, datasets, runs, trained as registry
+from lowbench.store.records import Board, Failure, Origin, Result, Stage, TrainedModel
 
 Names = str | Iterable[str]
 
@@ -48,8 +49,9 @@ def run(
     all: bool = False,
     plugins: PathLike | Iterable[PathLike] = (),
     denoise_first: bool = False,
+    mixes: Names = (),
     only_classes: Names = (),
-    protocol: str = "coco",
+    protocol: str | None = None,
     score_threshold: float = DEFAULT_SCORE_THRESHOLD,
     trained_on: Names = (),
     limit: int | None = None,
@@ -65,17 +67,22 @@ def run(
     """
     require_range("The limit", 1 if limit is None else limit, 1, 1e9)
     require_score_threshold(score_threshold)
-    named = {"detector": detectors, "proposer": proposers, "enhancer": enhancers, "denoiser": denoisers}
+    asked = {"detector": detectors, "proposer": proposers, "enhancer": enhancers, "denoiser": denoisers}
+    named = {kind: listed(each) for kind, each in asked.items()}
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         sources = opening.training_sources(db, trained_on, reporter)
         whole = opening.open_split(db, dataset, split, reporter)
         opening.require_images(whole)
         boards = opening.boards_for(whole, only_classes, protocol)
         part = whole.limited(limit) if limit else whole
+        trained = registry.load(db)
+        for model in (each for mix in listed(mixes) for each in _trained_on(db, mix, whole, trained, reporter)):
+            named["detector"].append(model.name)
+            named["enhancer"] += filter(None, [model.enhancer])
         pool, hardware = pool_for(device, workers, seed, timeout, reporter)
         with pool:
-            catalog = Catalog(listed(plugins), pool)
-            grid = grids.span({kind: listed(each) for kind, each in named.items()}, all, denoise_first, catalog)
+            catalog = Catalog(listed(plugins), pool, trained)
+            grid = grids.span(named, all, denoise_first, catalog)
             for broken in () if grid.unusable else catalog.broken:
                 reporter.problem(str(broken))
             reporter.say(
@@ -96,33 +103,54 @@ def run(
                 runs.record_failures(db, failures.recorded)
 
         pixels = digests.of_value([sample.image.sha256 for sample in part.samples if sample.image])
-        entrants = {
-            route: _entrant(each, [grid.models[i] for i in route], part, pixels) for route, each in pipelines.items()
-        }
         recorder, ids = Recorder(db, whole.dataset, reporter), []
         for route, pipeline in pipelines.items():
-            last = pipeline.definition.stages[-1]
+            last, models = pipeline.definition.stages[-1], [grid.models[index] for index in route]
             if sources is not None:
                 datasets.declare(db, training.declaration_key(last), sources)
-            for board in () if pipeline.missing else (boards[role] for role in grid.roles[route[-1]]):
-                entrant = entrants[route]
-                if board.task == "proposal" and last.kind == "detector":
-                    entrant = dataclasses.replace(entrant, name=f"{entrant.name}@proposals")
-                control = run_id(entrants[route[-1:]], board) if route[1:] else None
-                ids.append(recorder.record(entrant, part, board, control, score_threshold))
+            own = catalog.trained.get(models[-1].label.partition(":")[0])
+            for role in () if pipeline.missing else grid.roles[route[-1]]:
+                if role == "proposer":
+                    board = boards.board(PROPOSALS)
+                else:
+                    board = boards.for_detector(last.labels, own.classes if own and own.dataset == dataset else None)
+                entrant, raw = (
+                    _entrant(pipelines[route[start:]], models[start:], part, pixels, board, own.origin if own else None)
+                    for start in (0, -1)
+                )
+                ids.append(
+                    recorder.record(entrant, part, board, run_id(raw, board) if route[1:] else None, score_threshold)
+                )
         opening.refresh_runs(db, recorder)
         return Results(runs.load(db, list(dict.fromkeys(ids))), failures.recorded, refresh_leaderboard(db))
 
 
-def _entrant(pipeline: plan.Pipeline, models: list[Model], split: Split, pixels: str) -> runs.Entrant:
-    seed = pipeline.definition.seed
+def _trained_on(
+    db: Database, reference: str, split: Split, trained: list[TrainedModel], reporter: Reporter
+) -> list[TrainedModel]:
+    mix = mixing.find(db, split.dataset, reference, reporter)
+    if found := {each.key: each for each in trained if each.origin.mix_id == mix.id}:
+        return list(found.values())
+    raise LowbenchError(
+        f"No detector was trained on {mix.name} here. Train one with `lowbench train --mix {reference}`, "
+        f"or bring its predictions with `lowbench score --mix {reference}`."
+    )
+
+
+def _entrant(
+    pipeline: plan.Pipeline, models: list[Model], split: Split, pixels: str, board: Board, origin: Origin | None
+) -> runs.Entrant:
+    seed, is_recast = pipeline.definition.seed, board.task == "proposal" and models[-1].offer.kind == "detector"
     return runs.Entrant(
-        "+".join(model.label for model in models) + (f"@seed{seed}" if seed else ""),
+        "+".join(model.label for model in models) + (f"@seed{seed}" if seed else "") + "@proposals" * is_recast,
         # A file's content tells versions of an entry apart, and its name tells entries apart.
-        digests.of_value([(each.offer.kind, each.offer.name, each.changed_values) for each in models], seed)[:16],
+        digests.of_value([(each.offer.kind, each.offer.name, each.changed_values) for each in models], seed, origin)[
+            :16
+        ],
         pipeline.id,
         pipeline.definition,
         [Stage(m.label, m.offer.licence, m.offer.url, m.offer.training_data, m.offer.classical) for m in models],
         [(sample.name, key) for sample, key in zip(split.samples, pipeline.keys, strict=True)],
         pixels,
+        origin,
     )

@@ -16,7 +16,7 @@ def apply(
     denoiser: options.OneModel = None,
     denoise_first: options.DenoiseFirst = False,
     plugins: options.PluginFiles = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that lowbench did not write.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Write every output anew, whatever is there.")] = False,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     workers: options.Workers = 1,
@@ -43,8 +43,8 @@ def apply(
     if as_json:
         print_json(applied)
     elif len(applied.files) == 1:
-        print(f"Wrote {applied.files[0]}")
+        print(f"Output: {applied.files[0]}")
     elif applied.files:
-        print(f"Wrote {len(applied.files):,} images to {out}")
+        print(f"Output: {len(applied.files):,} images in {out}")
     if applied.failures:
         raise typer.Exit(1)

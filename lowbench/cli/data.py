@@ -24,7 +24,7 @@ _NameOption = Annotated[str | None, typer.Option("--dataset", "-d", help="The sa
 @app.command()
 def add(
     name: str,
-    path: Annotated[Path, typer.Argument(help="A folder or zip, a COCO JSON file or a data.yaml.")],
+    path: Annotated[Path, typer.Argument(help="A folder or zip, a JSON file of labels or a data.yaml.")],
     partial: Annotated[bool, typer.Option("--partial", help="Make splits of the images present.")] = False,
     slices: Annotated[Path | None, typer.Option(metavar="CSV", help="Image names and their attributes.")] = None,
     as_json: options.Json = False,
@@ -191,7 +191,8 @@ def _report_added(summary: "DatasetSummary", as_json: bool) -> None:
 
 
 def _title(summary: "DatasetSummary") -> str:
-    return summary.name + (" (demo data)" if summary.demo else " (partial data)" if summary.partial else "")
+    release = f" ({summary.release} labels)" if summary.release else ""
+    return summary.name + release + (" (demo data)" if summary.demo else " (partial data)" if summary.partial else "")
 
 
 def _splits(summary: "DatasetSummary") -> str:

@@ -23,8 +23,10 @@ Timeout = Annotated[
 ]
 Dataset = Annotated[str, typer.Option("--dataset", "-d", help="A name from `data list`.")]
 Split = Annotated[str | None, typer.Option(help="A name, or a file that lists images. By default, the test split.")]
-OnlyClasses = Annotated[str, typer.Option(metavar="A,B", help="Score these classes, on their own board.")]
-Protocol = Annotated[str, typer.Option(help="coco, voc, voc07, exdark10 or proposals.")]
+OnlyClasses = Annotated[str, typer.Option(metavar="A,B", help="Score these classes, or the set all, coco or common.")]
+Protocol = Annotated[
+    str | None, typer.Option(help="coco, bdd100k, voc, voc07, exdark10 or proposals. By default, the dataset's.")
+]
 ScoreThreshold = Annotated[float, typer.Option(help="The least score at which boxes are counted as found or false.")]
 TrainedOn = Annotated[
     list[str] | None,

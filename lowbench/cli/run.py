@@ -25,7 +25,7 @@ def run(
     plugins: options.PluginFiles = None,
     denoise_first: options.DenoiseFirst = False,
     only_classes: options.OnlyClasses = "",
-    protocol: options.Protocol = "coco",
+    protocol: options.Protocol = None,
     score_threshold: options.ScoreThreshold = 0.5,
     trained_on: options.TrainedOn = None,
     limit: Annotated[int | None, typer.Option(help="Try only this many images. Enters no board.")] = None,

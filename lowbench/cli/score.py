@@ -23,7 +23,7 @@ def score(
         str | None, typer.Option(metavar="id|name", help="For an image_id that may be either.")
     ] = None,
     only_classes: options.OnlyClasses = "",
-    protocol: options.Protocol = "coco",
+    protocol: options.Protocol = None,
     score_threshold: options.ScoreThreshold = 0.5,
     control: Annotated[str | None, typer.Option(metavar="RUN", help="The same detector's run on raw images.")] = None,
     trained_on: options.TrainedOn = None,

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import time
+from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -41,18 +43,22 @@ def of_path(path: Path) -> str:
 
 
 def visible_files(folder: Path) -> list[Path]:
+    return [Path(entry) for entry in visible_entries(folder)]
+
+
+def visible_entries(folder: str | Path, visited: set[str] | None = None) -> Iterator[os.DirEntry[str]]:
     """Every file below `folder`, through links, without hidden files and what tools leave behind."""
-    found: list[Path] = []
-    visited = set()
-    for parent, children, names in os.walk(folder, followlinks=True):
-        here = Path(parent)
-        if (real := here.resolve()) in visited:
-            children.clear()
-            continue
-        visited.add(real)
-        children[:] = sorted(filter(is_visible, children))
-        found += filter(Path.is_file, (here / name for name in sorted(names) if is_visible(name)))
-    return found
+    visited = set() if visited is None else visited
+    if (real := os.path.realpath(folder)) in visited:
+        return
+    visited.add(real)
+    try:
+        entries = sorted((entry for entry in os.scandir(folder) if is_visible(entry.name)), key=attrgetter("name"))
+    except OSError:
+        return
+    yield from (entry for entry in entries if entry.is_file())
+    for child in [entry for entry in entries if entry.is_dir()]:
+        yield from visible_entries(child.path, visited)
 
 
 def is_visible(name: str) -> bool:

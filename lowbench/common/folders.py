@@ -18,6 +18,10 @@ def cache() -> Path:
     return home() / "cache"
 
 
+def trained() -> Path:
+    return home() / "trained"
+
+
 def weights() -> Path:
     return _from_environment("LOWBENCH_WEIGHTS", platformdirs.user_cache_path("lowbench") / "weights")
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from lowbench.common.errors import LowbenchError, unknown
 
@@ -14,9 +14,9 @@ ALIASES = (
 )
 
 
-def map_labels(labels: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
+def map_labels(labels: Iterable[str], classes: Sequence[str], aliases: Mapping[str, str] = {}) -> dict[str, str]:
     """The class of each label that has one. A class's own name comes before an alias."""
-    by_name = {_plain(name): name for name in classes}
+    by_name = {**aliases, **{_plain(name): name for name in classes}}
     for group in ALIASES:
         if target := next((by_name[alias] for alias in group if alias in by_name), None):
             by_name = dict.fromkeys(group, target) | by_name

@@ -1,7 +1,7 @@
 """Datasets and their splits, whatever format they were read from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from lowbench.common import digests
 from lowbench.common.errors import LowbenchError, unknown
+from lowbench.data import classes
 from lowbench.data.files import File
 from lowbench.data.names import stem
 
 OBJECT = np.dtype([("label", "<i4"), ("xywh", "<f8", (4,)), ("area", "<f8"), ("crowd", "?")])
 ALL = "all"
+MIXED = "mixed"
 USUAL_SPLITS = ("train", "val", "test")
 # Each level of brightness, with the mean luma (0 to 255) below which an image has it.
 BRIGHTNESS = {"very-dark": 16, "dark": 32, "dim": 64, "bright": 256}
@@ -25,7 +27,7 @@ LabelledBox = tuple[int, float, float, float, float]
 Size = tuple[int, int]
 
 
-class ImageFile(msgspec.Struct, frozen=True, array_like=True):
+class ImageFile(msgspec.Struct, frozen=True, array_like=True, gc=False):
     file: File
     sha256: str
     width: int
@@ -39,7 +41,7 @@ class ImageFile(msgspec.Struct, frozen=True, array_like=True):
         return (self.height, self.width) if exif and self.orientation >= 5 else (self.width, self.height)
 
 
-class Sample(msgspec.Struct, frozen=True, array_like=True):
+class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     name: str
     photograph: str
     """Shared by every version of one photograph, in this dataset and in those made from it."""
@@ -68,12 +70,23 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     samples: list[Sample]
     splits: dict[str, list[int]]
     default_split: str = "test"
+    protocol: str = "coco"
+    release: str | None = None
+    """Of the labels, where a dataset has several."""
+    aliases: dict[str, str] = {}
+    """Labels that mean one of the classes in this dataset alone."""
+    coco_classes: list[str] | None = None
+    """A second fixed class set, for detectors that know only COCO's classes."""
+    blend: tuple[str, str, str] | None = None
+    """An attribute and two of its values, of which the slice `mixed` holds equally many images."""
     exif: bool = False
     """Whether the boxes fit the pixels after EXIF rotation."""
     demo: bool = False
     partial: bool = False
     absent: list[Sample] = []
     """Those that `--partial` left out."""
+    training_instances: list[int] | None = None
+    """Of each class, before that."""
     notes: list[str] = []
 
     def split(self, name: str | None = None) -> "Split":
@@ -88,6 +101,9 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     def listed(self) -> list[Sample]:
         """Every sample that the labels have: those present, then the absent ones."""
         return [*self.samples, *self.absent]
+
+    def map_labels(self, labels: Iterable[str]) -> dict[str, str]:
+        return classes.map_labels(labels, self.classes, self.aliases)
 
     def size_of(self, sample: Sample) -> Size | None:
         return sample.stated_size or (sample.image.size(self.exif) if sample.image and sample.image.width else None)
@@ -125,6 +141,8 @@ class Split:
         for attribute, values in self.dataset.attributes.items():
             column = np.array([sample.attributes.get(attribute, "") for sample in self.samples], dtype=str)
             found |= {f"{attribute}={value}": column == value for value in values}
+            if (blend := self.dataset.blend) and blend[0] == attribute:
+                found.setdefault(f"{attribute}={MIXED}", self.half_and_half(column == blend[1], column == blend[2]))
         lumas = [sample.image.luma for sample in self.samples if sample.image]
         if len(lumas) == len(self.samples) and "brightness" not in self.dataset.attributes:
             level = np.digitize(lumas, list(BRIGHTNESS.values()))
@@ -147,8 +165,25 @@ class Split:
         """A fixed scatter of the images, since the first ones share a class. A larger limit extends it."""
         if images >= len(self.samples):
             return self
-        scattered = sorted(range(len(self.samples)), key=lambda i: digests.of_value(stem(self.samples[i].name)))
-        return replace(self, samples=[self.samples[index] for index in sorted(scattered[:images])])
+        return replace(self, samples=[self.samples[index] for index in np.sort(self.scattered()[:images])])
+
+    def scattered(self, *salt: object) -> NDArray[np.int64]:
+        """The samples in an order that looks random, and depends on nothing but their names and the salt."""
+        keys = [digests.of_value(stem(sample.name), *salt) for sample in self.samples]
+        return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
+
+    def half_and_half(self, first: NDArray[np.bool_], second: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """All of the smaller set, and a fixed scatter of as many from the larger."""
+        order, chosen = self.scattered(), np.zeros(len(self.samples), bool)
+        for members in (first, second):
+            chosen[order[members[order]][: min(first.sum(), second.sum())]] = True
+        return chosen
+
+    def instances(self) -> NDArray[np.int64]:
+        """Images × classes, without crowd regions."""
+        real, width = ~self.objects["crowd"], len(self.dataset.classes)
+        cells = self.object_images[real].astype(np.int64) * width + self.objects["label"][real]
+        return np.bincount(cells, minlength=len(self.samples) * width).reshape(-1, width)
 
 
 def pack(boxes: Sequence[LabelledBox]) -> bytes:
@@ -189,5 +224,8 @@ def only_present(dataset: Dataset) -> Dataset:
         samples=[dataset.samples[index] for index in kept],
         absent=[sample for sample in dataset.samples if not sample.image],
         splits={name: [kept[i] for i in members if i in kept] for name, members in dataset.splits.items()},
+        training_instances=dataset.split("train").instances().sum(axis=0).tolist()
+        if "train" in dataset.splits
+        else None,
         partial=dataset.partial or len(kept) < len(dataset.samples),
     )

@@ -2,11 +2,13 @@
 
 import codecs
 import functools
+import io
+import os
 import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
@@ -24,7 +26,7 @@ ZIP_ERRORS = (OSError, EOFError, RuntimeError, KeyError, zipfile.BadZipFile, zli
 T = TypeVar("T")
 
 
-class File(msgspec.Struct, frozen=True, array_like=True):
+class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
     path: str
     member: str | None
     """Its name inside the zip at `path`."""
@@ -38,13 +40,17 @@ class File(msgspec.Struct, frozen=True, array_like=True):
     def name(self) -> str:
         return str(self).replace("\\", "/").rpartition("/")[2]
 
-    def read(self) -> bytes:
-        if self.size > MAX_FILE_BYTES:
+    def read(self, most: int = -1) -> bytes:
+        if self.size > MAX_FILE_BYTES and most < 0:
             raise LowbenchError(f"{self} is over the limit of {MAX_FILE_BYTES >> 30} GiB for one file.")
         try:
-            if self.member is None:
-                return Path(self.path).read_bytes()
-            return _archive(self.path, self.stamp).read(self.member)
+            with (
+                _archive(self.path, self.stamp).open(self.member) if self.member else Path(self.path).open("rb") as file
+            ):
+                if most >= 0 or not self.member:
+                    return file.read(most)
+                shutil.copyfileobj(file, whole := io.BytesIO())  # read at once, a large member needs twice its size
+                return whole.getvalue()
         except ZIP_ERRORS as error:
             raise LowbenchError(f"Cannot read {self}: {error}") from error
 
@@ -59,7 +65,7 @@ class File(msgspec.Struct, frozen=True, array_like=True):
 
     def json(self, kind: Any) -> Any:
         """Numbers may be written as strings."""
-        content = self.read().removeprefix(codecs.BOM_UTF8)
+        content = memoryview(whole := self.read())[len(codecs.BOM_UTF8) * whole.startswith(codecs.BOM_UTF8) :]
         try:
             return msgspec.json.decode(content, type=kind, strict=False)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -86,9 +92,10 @@ def on_disk(root: Path) -> list[File]:
     if not root.exists():
         raise LowbenchError(f"{root} does not exist.")
     found = []
-    for path in digests.visible_files(root) if root.is_dir() else [root]:
+    paths: Iterable[os.DirEntry[str] | Path] = digests.visible_entries(root) if root.is_dir() else [root]
+    for path in paths:
         status = path.stat()
-        found.append(File(str(path), None, status.st_size, digests.stamp(status)))
+        found.append(File(os.fspath(path), None, status.st_size, digests.stamp(status)))
     return found
 
 

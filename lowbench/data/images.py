@@ -33,7 +33,7 @@ WRITERS: dict[str, dict[str, Any]] = {
 
 # Recognised by content, since files carry the wrong extension. Pillow's other readers are left unused.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF")
-_ORIENTATION, _SOFTWARE = 0x0112, 0x0131
+_ORIENTATION = 0x0112
 _DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError)
 
 
@@ -71,6 +71,14 @@ def load(image: ImageFile, exif: bool) -> Image:
     return decode(content, exif)
 
 
+def read(image: ImageFile | Path, exif: bool, name: str) -> Image:
+    """Pixels that may be written to. An error names the image."""
+    try:
+        return np.array(decode(image.read_bytes(), exif) if isinstance(image, Path) else load(image, exif))
+    except LowbenchError as error:
+        raise LowbenchError(f"{name} cannot be read: {error}.") from error
+
+
 def load_like(image: ImageFile, other: Image, exif: bool) -> Image:
     """An image that takes the place of `other`, so that the same boxes must fit it."""
     pixels = load(image, exif)
@@ -80,22 +88,15 @@ def load_like(image: ImageFile, other: Image, exif: bool) -> Image:
     return pixels
 
 
-def save(image: Image, path: Path, mark: str | None = None) -> None:
-    """In the format that the extension names, losslessly unless that is JPEG. `mark` goes where `mark_of` finds it."""
-    options = WRITERS[path.suffix.lower()]
-    if mark:
-        (exif := PIL.Image.Exif())[_SOFTWARE] = mark
-        options = options | {"exif": exif}
+def encode(image: Image, suffix: str) -> bytes:
+    """Losslessly, unless the extension is JPEG's."""
+    PIL.Image.fromarray(image).save(buffer := io.BytesIO(), **WRITERS[suffix.lower()])
+    return buffer.getvalue()
+
+
+def save(image: Image, path: Path) -> None:
     with folders.replacing(path) as file:
-        PIL.Image.fromarray(image).save(file, **options)
-
-
-def mark_of(path: Path) -> str | None:
-    try:
-        with PIL.Image.open(path, formats=_FORMATS) as picture:
-            return str(_exif(picture).get(_SOFTWARE, ""))
-    except _DECODE_ERRORS:
-        return None
+        file.write(encode(image, path.suffix))
 
 
 def _exif(picture: PIL.Image.Image) -> Mapping[int, Any]:
@@ -155,9 +156,13 @@ class Pictures:
         measured = [(file, self._known[file]) for file in copies]
         return the_one(measured, lambda image: image.sha256) if copies else None
 
+    @property
+    def files(self) -> list[File]:
+        return [file for file in self._tree.files if file.name.lower().endswith(IMAGE_SUFFIXES)]
+
     @functools.cached_property
     def _index(self) -> NameIndex[File]:
-        return NameIndex((str(file), file) for file in self._tree.files if file.name.lower().endswith(IMAGE_SUFFIXES))
+        return NameIndex((str(file), file) for file in self.files)
 
 
 def _in_folder_of(split: str, file: File) -> bool:

@@ -14,6 +14,7 @@ from lowbench.common.errors import LowbenchError
 from lowbench.data import files, yolo
 from lowbench.data.coco import Category, Id
 from lowbench.data.files import File
+from lowbench.data.scalabel import Corners
 
 _NOT_PREDICTIONS = ("classes.txt", "labels.txt", "readme.txt")
 
@@ -55,17 +56,10 @@ class _Results(msgspec.Struct):
     categories: list[Category] = []
 
 
-class _Corners(msgspec.Struct, gc=False):
-    x1: float
-    y1: float
-    x2: float
-    y2: float
-
-
 class _Label(msgspec.Struct, gc=False):
     category: str
     score: float
-    box2d: _Corners | None = None
+    box2d: Corners | None = None
 
 
 class _Frame(msgspec.Struct):
@@ -119,8 +113,7 @@ def _coco(file: File, document: _Results) -> Parsed:
 
 def _scalabel(file: File, frames: list[_Frame]) -> Parsed:
     rows = [(frame.name, label, label.box2d) for frame in frames for label in frame.labels or () if label.box2d]
-    # Scalabel's corners are inclusive.
-    boxes = [(box.x1, box.y1, box.x2 - box.x1 + 1, box.y2 - box.y1 + 1, label.score) for _, label, box in rows]
+    boxes = [(*box.xywh(), label.score) for _, label, box in rows]
     labels = [label.category for _, label, _ in rows]
     return _assemble(file, [frame.name for frame in frames], [row[0] for row in rows], boxes, labels, by_name=True)
 

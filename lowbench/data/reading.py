@@ -1,5 +1,6 @@
 """Opens a dataset from its folder: recognises the format, and reads again only when a file has changed."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -8,7 +9,7 @@ from lowbench.common import digests
 from lowbench.common.errors import LowbenchError, some
 from lowbench.common.memo import Memo
 from lowbench.common.reporter import Reporter
-from lowbench.data import coco, exdark, files, user_lists, yolo
+from lowbench.data import bdd100k, coco, exdark, files, user_lists, yolo
 from lowbench.data.dataset import Dataset, numbered, only_present
 from lowbench.data.files import File, Tree
 from lowbench.data.images import Pictures
@@ -17,7 +18,7 @@ _LABEL_FILES = (".json", ".yaml", ".yml")
 
 
 def open_dataset(name: str, path: Path, partial: bool, reporter: Reporter, slices: Path | None = None) -> Dataset:
-    """`path` is a folder, a zip, a COCO JSON file or a data.yaml."""
+    """`path` is a folder, a zip, a JSON file of labels or a data.yaml."""
     on_disk = _files_for(path)
     table = files.one(slices) if slices else None
     readers = [digests.of_file(module) for module in sorted(Path(__file__).parent.glob("*.py"))]
@@ -47,6 +48,11 @@ def root_of(path: Path) -> Path:
     """Where the images are looked for."""
     if path.suffix.lower() not in _LABEL_FILES or not path.is_file():
         return path
+    if (
+        path.parent.name in ("det_20", "labels")
+        and (labels := path.parents[path.parent.name == "det_20"]).name == "labels"
+    ):
+        return labels.parent
     return path.parents[1] if path.parent.name == "annotations" else path.parent
 
 
@@ -56,6 +62,9 @@ def _files_for(path: Path) -> list[File]:
     if root != path:  # the images around it count, and no other labels
         others = (*_LABEL_FILES, ".zip") if path.suffix.lower() != ".json" else _LABEL_FILES
         found = [file for file in found if not file.name.lower().endswith(others)] + [files.one(path)]
+        if bdd100k.label_files(found[-1:]):  # a release is a pair of files
+            pair = {path.with_name(re.sub("train|val", split, path.name)) for split in ("train", "val")}
+            found += map(files.one, sorted(filter(Path.is_file, pair)))
     for description in yolo.descriptions(found):
         for folder in yolo.folders_named_in(description):
             found += [] if folder.is_relative_to(root) else files.on_disk(folder)
@@ -66,6 +75,9 @@ def _read(name: str, tree: Tree, partial: bool, pictures: Pictures) -> Dataset:
     given = [file for file in tree.files if str(file) == str(tree.root)]
     if not given and exdark.has_own_labels(tree):
         return exdark.read(name, tree, partial, pictures)
+    frames = bdd100k.label_files([file for file in tree.files if not (given and file.member)])
+    if frames:
+        return bdd100k.read(name, frames, pictures)
     labels, descriptions = coco.label_files(given or tree.files), yolo.descriptions(given or tree.files)
     if len(descriptions) + bool(labels) > 1:
         found = some([str(file) for file in (*descriptions, *labels)])
@@ -77,8 +89,8 @@ def _read(name: str, tree: Tree, partial: bool, pictures: Pictures) -> Dataset:
     if not given and exdark.has_own_names(tree):
         return exdark.read(name, tree, partial, pictures)
     raise LowbenchError(
-        f"{tree.root} holds no dataset that lowbench reads: ExDark's images with ExDark_Annno, COCO JSON with "
-        "images and categories, or a YOLO data.yaml with names and splits."
+        f"{tree.root} holds no dataset that lowbench reads: ExDark's images with ExDark_Annno, BDD100K's labels, "
+        "COCO JSON with images and categories, or a YOLO data.yaml with names and splits."
     )
 
 

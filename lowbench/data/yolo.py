@@ -41,7 +41,7 @@ class _Description(msgspec.Struct):
 
 
 def descriptions(files: list[File]) -> list[File]:
-    found = [file for file in files if file.name.lower().endswith((".yaml", ".yml"))]
+    found = [file for file in files if (file.member or file.path)[-5:].lower().endswith((".yaml", ".yml"))]
     return [file for file in found if b"names" in (text := file.read()) and re.search(rb"train|val|test", text)]
 
 

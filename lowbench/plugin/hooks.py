@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pluggy
 
-from lowbench.plugin.specs import Denoiser, Detector, Enhancer, Proposer
+from lowbench.plugin.specs import Denoiser, Detector, Enhancer, Proposer, Trainer
 
 PROJECT = "lowbench"
 
@@ -30,3 +30,8 @@ def lowbench_denoisers() -> Sequence[Denoiser] | None:
 @_hookspec
 def lowbench_proposers() -> Sequence[Proposer] | None:
     """Models that turn an image into boxes without classes."""
+
+
+@_hookspec
+def lowbench_trainers() -> Sequence[Trainer] | None:
+    """Ways to turn labelled images into a model."""

@@ -16,6 +16,7 @@ from lowbench.plugin import discovery, identity, libraries, outputs, reads
 from lowbench.plugin.context import Context
 from lowbench.plugin.namespace import Namespace
 from lowbench.plugin.survey import survey
+from lowbench.plugin.training import Trained, Training
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -77,6 +78,14 @@ class LoadedModel:
             output = self._function(private)
             seconds = time.perf_counter() - started
         return outputs.checked(self.kind, output, image), seconds
+
+    def train(self, job: Training) -> Trained:
+        with self._namespace.entered():
+            self._seed(job.seed)
+            trained = self._function(job)
+        if not isinstance(trained, Trained):
+            raise outputs.BadOutput(f"a trainer must return lowbench.Trained, not {type(trained).__name__}")
+        return trained
 
     def _seed(self, seed: int) -> None:
         self._context.seed = seed

@@ -6,13 +6,13 @@ from pathlib import Path
 import jinja2
 
 from lowbench.common.errors import LowbenchError, unknown
-from lowbench.plugin.specs import SPEC_TYPES
+from lowbench.plugin.specs import STAGE_TYPES
 
 
 def create(name: str, kind: str, folder: Path) -> Path:
     """Returns the plugin's module."""
-    if kind not in SPEC_TYPES:
-        raise LowbenchError(unknown("kind", kind, SPEC_TYPES))
+    if kind not in STAGE_TYPES:
+        raise LowbenchError(unknown("kind", kind, STAGE_TYPES))
     if not re.fullmatch(r"[A-Za-z0-9]+([-_][A-Za-z0-9]+)*", name):
         raise LowbenchError(f"'{name}' cannot name a package. Use letters, digits and hyphens, as in my-net.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -6,10 +6,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from lowbench.plugin.outputs import Detections, Image, Proposals
+from lowbench.plugin.training import Trained, Training
 
 ImageFn = Callable[[Image], Image]
 DetectFn = Callable[[Image], Detections]
 ProposeFn = Callable[[Image], Proposals]
+TrainFn = Callable[[Training], Trained]
 
 Fn = TypeVar("Fn")
 
@@ -80,4 +82,10 @@ class Proposer(Spec[ProposeFn]):
     kind = "proposer"
 
 
-SPEC_TYPES = {spec.kind: spec for spec in (Detector, Proposer, Enhancer, Denoiser)}
+class Trainer(Spec[TrainFn]):
+    kind = "trainer"
+
+
+STAGE_TYPES = {spec.kind: spec for spec in (Detector, Proposer, Enhancer, Denoiser)}
+"""The kinds that are called on an image."""
+SPEC_TYPES = {**STAGE_TYPES, Trainer.kind: Trainer}

@@ -20,7 +20,7 @@ _SCORING_REVISION = 1
 
 
 def run_id(entrant: Entrant, board: Board) -> str:
-    return digests.of_value(entrant.definition.key, board.id, entrant.images)[:12]
+    return digests.of_value(entrant.definition.key, board.id, entrant.images, entrant.origin)[:12]
 
 
 def split_of(result: Result, dataset: Dataset) -> Split | None:

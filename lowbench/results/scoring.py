@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from lowbench.data import classes
 from lowbench.data.dataset import Split
 from lowbench.scoring import bootstrap
 from lowbench.scoring.evaluation import Evaluation, Scores
@@ -37,7 +36,7 @@ def score(
 ) -> Scored:
     mapping, unnamed = {}, []
     if board.task == "detection":
-        everything = classes.map_labels({*(definition.stages[-1].labels or ()), *stored.names}, split.dataset.classes)
+        everything = split.dataset.map_labels({*(definition.stages[-1].labels or ()), *stored.names})
         mapping = {label: target for label, target in everything.items() if target in board.classes}
         unnamed = [name for name in board.classes if name not in mapping.values()]
     evaluation, members = evaluate(stored, mapping, split, board), whole_and_slices(split)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from lowbench.common.errors import LowbenchError, NotReady, unknown
 from lowbench.common.memo import Memo
 from lowbench.plugin import identity, libraries, parameters, sources
@@ -13,6 +15,7 @@ from lowbench.plugin.identity import Model
 from lowbench.plugin.sources import Source
 from lowbench.plugin.specs import SPEC_TYPES
 from lowbench.running.pool import Pool
+from lowbench.store.records import TrainedModel
 
 
 class Unusable(NotReady):
@@ -34,7 +37,10 @@ class Broken:
 
 
 class Catalog:
-    def __init__(self, files: Sequence[str | os.PathLike[str]], pool: Pool) -> None:
+    def __init__(
+        self, files: Sequence[str | os.PathLike[str]], pool: Pool, trained: Sequence[TrainedModel] = ()
+    ) -> None:
+        self.trained = {each.name: each for each in trained}
         self.offers: list[Offer] = []
         self.broken: list[Broken] = []
         self._pool = pool
@@ -66,6 +72,19 @@ class Catalog:
     def model(self, text: str, kinds: Sequence[str]) -> Model:
         """The model written `name` or `name:key=value`."""
         name, given = parameters.parse(text)
+        if not (trained := self.trained.get(name)) or "detector" not in kinds:
+            return self.registered(name, given, kinds)
+        files = {key: str(trained.folder / path) for key, path in trained.product.files.items()}
+        if lost := [path for path in files.values() if not Path(path).exists()]:
+            raise Unusable(f"{lost[0]} is gone. Train it again.")
+        try:
+            model = self.registered(trained.product.model, trained.product.values | files | given, ["detector"])
+        except LowbenchError as error:
+            raise Unusable(f"{error} It needs the --plugin that it was trained with.") from error
+        offer = msgspec.structs.replace(model.offer, training_data=trained.trained_on)
+        return Model(offer, model.values, parameters.written(name, {key: model.values[key] for key in given}))
+
+    def registered(self, name: str, given: dict[str, str], kinds: Sequence[str]) -> Model:
         if not self._named(name, kinds):
             self.add_installed()
         named = self._named(name, kinds)

@@ -8,7 +8,7 @@ import threading
 from typing import BinaryIO
 
 from lowbench.running.hosting import HostedModel
-from lowbench.running.messages import Began, Downloading, Event, Request
+from lowbench.running.messages import Advanced, Began, Downloading, Event, Request
 from lowbench.running.process import end_process_group
 from lowbench.running.worker import Worker
 
@@ -32,7 +32,7 @@ def main() -> None:
         nonlocal allowance
         with sending:
             allowance = event.seconds if isinstance(event, Began) else allowance
-            if isinstance(event, Began | Downloading):
+            if isinstance(event, Began | Downloading | Advanced):
                 # Needs no GIL, so it logs where even native code hangs, and ends an orphan that is stuck there.
                 faulthandler.dump_traceback_later(allowance + _SECONDS_OF_SLACK, exit=True, file=2)
             else:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from lowbench.common.reporter import Reporter
 from lowbench.plugin.identity import Model
 from lowbench.running.failures import Failures, affects
-from lowbench.running.messages import Chunk, Computed, Event, Failed, Finished, Item, Request, Route, Step, Target
+from lowbench.running.messages import Chunk, Computed, Event, Failed, Finished, Item, Request, Route, Step
 from lowbench.running.pool import Pool
+from lowbench.running.receipts import Target
 from lowbench.running.work import Work
 
 _MAX_CHUNK_IMAGES = 32

@@ -9,7 +9,7 @@ import msgspec
 import lowbench_plugins
 from lowbench.common.errors import LowbenchError
 from lowbench.plugin.identity import Model
-from lowbench.plugin.specs import SPEC_TYPES
+from lowbench.plugin.specs import STAGE_TYPES
 from lowbench.running.catalog import Catalog, Unusable, with_parameters
 from lowbench.running.messages import Route
 
@@ -34,7 +34,7 @@ class Grid:
         return f"{self.kinds[index]} {self.labels[index]}"
 
     def include(self, model: Model, role: str | None = None, optional: bool = False) -> None:
-        same = (i for i, each in self.models.items() if (each.offer, each.values) == (model.offer, model.values))
+        same = (i for i, each in self.models.items() if _sameness(each) == _sameness(model))
         if (index := next(same, len(self.labels))) == len(self.labels):
             self.optional |= {index} if optional else set()
             self.models[index] = model
@@ -60,6 +60,11 @@ class Grid:
             self.kinds.append(kind)
 
 
+def _sameness(model: Model) -> object:
+    """Two trained models may be one detector with the same parameters, and differ only in name."""
+    return model.offer, model.values, model.label.partition(":")[0]
+
+
 def span(named: Mapping[str, Sequence[str]], everything: bool, denoise_first: bool, catalog: Catalog) -> Grid:
     """Every enhancer with every denoiser before every model, each also without: the raw control is always in."""
     grid = Grid()
@@ -69,13 +74,14 @@ def span(named: Mapping[str, Sequence[str]], everything: bool, denoise_first: bo
     if everything:
         catalog.add_installed()
         for offer in filter(catalog.runs_bare, catalog.offers):
-            grid.include(with_parameters(offer, {}), optional=True)
+            if offer.kind in STAGE_TYPES:
+                grid.include(with_parameters(offer, {}), optional=True)
     elif not grid.labels:
         _fill_bare(grid, catalog)
     if not {"detector", "proposer"} & set(grid.kinds):
         grid.ask_for("detector", lowbench_plugins.DEFAULT_DETECTOR, catalog)
 
-    of_kind = {kind: [i for i, each in enumerate(grid.kinds) if each == kind] for kind in SPEC_TYPES}
+    of_kind = {kind: [i for i, each in enumerate(grid.kinds) if each == kind] for kind in STAGE_TYPES}
     for last, denoiser, enhancer in itertools.product(
         of_kind["detector"] + of_kind["proposer"], [None, *of_kind["denoiser"]], [None, *of_kind["enhancer"]]
     ):
@@ -103,7 +109,8 @@ def chain(stages: Mapping[str, str], catalog: Catalog) -> Grid:
 def _fill_bare(grid: Grid, catalog: Catalog) -> None:
     """With no model named: those of the plugin files, or else the bundle's defaults."""
     for offer in catalog.from_files():
-        grid.ask_for(offer.kind, offer.name, catalog)
+        if offer.kind in STAGE_TYPES:
+            grid.ask_for(offer.kind, offer.name, catalog)
     if not grid.labels and catalog.broken:
         raise Unusable("\n".join(map(str, catalog.broken)))
     for name in () if grid.labels else lowbench_plugins.DEFAULT_ENHANCERS:

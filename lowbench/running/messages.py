@@ -1,13 +1,13 @@
 """What the parent asks of a worker, and what the worker reports while it answers."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from lowbench.data.dataset import ImageFile
 from lowbench.data.fidelity import Fidelity
 from lowbench.plugin.identity import Model
 from lowbench.plugin.outputs import Proposals
+from lowbench.running.receipts import Target
 
 Route = tuple[int, ...]
 """Models in the order that an image passes them, by their index: a pipeline, or the start of several."""
@@ -17,12 +17,6 @@ class Request(NamedTuple):
     method: str
     """Of `Worker`."""
     arguments: tuple[Any, ...] = ()
-
-
-class Target(NamedTuple):
-    path: Path
-    mark: str | None = None
-    """Kept in the file, to know later what made it."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +65,14 @@ class Downloading:
 
 
 @dataclass(frozen=True)
+class Advanced:
+    """A trainer's progress, in its own steps."""
+
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
 class Computed:
     step: Step
     output: Proposals | None
@@ -103,4 +105,4 @@ class Finished:
     failure: Failed | None = None
 
 
-Event = Began | Downloading | Computed | Failed | Finished
+Event = Began | Downloading | Advanced | Computed | Failed | Finished

@@ -47,10 +47,12 @@ class Pool:
         )
         return answers[0]
 
-    def call_apart(self, method: str, *arguments: object) -> Finished:
+    def call_apart(
+        self, method: str, *arguments: object, watch: Callable[[Event], None] = lambda event: None
+    ) -> Finished:
         """In a process that does nothing else."""
         with Pool(min(self.size, 1), self.conditions, self._progress) as pool:
-            return pool.call(method, *arguments)
+            return pool.call(method, *arguments, watch=watch)
 
     def drive(
         self, supply: Callable[[], Request | None], handle: Handler, tick: Callable[[], None] = lambda: None

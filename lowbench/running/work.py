@@ -7,7 +7,8 @@ from lowbench.common.reporter import Reporter
 from lowbench.data import stand_ins
 from lowbench.data.dataset import ImageFile, Split
 from lowbench.running.grid import Grid
-from lowbench.running.messages import Item, Route, Target
+from lowbench.running.messages import Item, Route
+from lowbench.running.receipts import Target
 
 
 @dataclass(frozen=True)

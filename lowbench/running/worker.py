@@ -19,8 +19,9 @@ from lowbench.plugin.identity import Identified, Model
 from lowbench.plugin.loading import Conditions, LoadedModel
 from lowbench.plugin.outputs import BadOutput, Image, Output, Proposals
 from lowbench.plugin.sources import Source
-from lowbench.running import hardware
+from lowbench.running import hardware, jobs
 from lowbench.running.messages import (
+    Advanced,
     Began,
     Chunk,
     Computed,
@@ -34,6 +35,7 @@ from lowbench.running.messages import (
     Step,
     StepFailed,
 )
+from lowbench.store.records import Product
 
 if TYPE_CHECKING:
     from lowbench.running.hosting import HostedModel
@@ -91,6 +93,8 @@ class Worker:
     def check(self, model: Model, photo: Image) -> list[conformance.Finding]:
         loaded = self._load(model, Step())
         assert isinstance(loaded, LoadedModel)
+        if loaded.kind == "trainer":
+            return [conformance.Finding("loads", "passed")]
 
         def call(image: Image, seed: int) -> Output:
             with self._step(Step(), 1):
@@ -100,6 +104,14 @@ class Worker:
                     raise BadOutput(f"given a {image.shape[1]}×{image.shape[0]} image: {error}") from error
 
         return list(conformance.examine(call, photo, loaded.random))
+
+    def train(self, model: Model, key: str, job: jobs.Job, is_trial: bool) -> Product | float:
+        loaded = self._load(model, Step(), key)
+        assert isinstance(loaded, LoadedModel)
+        with self._step(Step(), LOADING_TIME_FACTOR):
+            if is_trial:
+                return jobs.seconds_for(loaded, job)
+            return jobs.carry_out(loaded, job, lambda done, total: self._emit(Advanced(done, total)))
 
     def compute(self, chunk: Chunk) -> None:
         """Model by model, so that each is loaded at most once, and a start that routes share runs once."""
@@ -138,7 +150,7 @@ class Worker:
             self._emit(Computed(step, output, times, variant.fidelity))
         elif item.target and step.route in item.routes:
             with self._step(step, LOADING_TIME_FACTOR):
-                images.save(output, *item.target)
+                item.target.write(output)
             self._emit(Computed(step, None, times))
         else:
             reached[step.route, step.image] = _Variant(output, times, variant.original)

@@ -50,6 +50,12 @@ COCO = Protocol(
     recall_levels=101,
     by_size=True,
 )
+# BDD100K's evaluator renames classes and makes crowd regions, which its reader does, and then it is COCO's.
+BDD100K = replace(
+    COCO,
+    name="bdd100k",
+    description="BDD100K protocol: COCO's, with other persons, other vehicles and trailers as crowd regions",
+)
 VOC = Protocol(
     "voc",
     "PASCAL VOC protocol: all-point AP at IoU 0.5, any number of boxes",
@@ -77,4 +83,4 @@ PROPOSALS = Protocol(
     cap=1000,
 )
 
-PROTOCOLS = {each.name: each for each in (COCO, VOC, VOC07, EXDARK10, PROPOSALS)}
+PROTOCOLS = {each.name: each for each in (COCO, BDD100K, VOC, VOC07, EXDARK10, PROPOSALS)}

@@ -20,6 +20,22 @@ CREATE TABLE declarations (
     trained_on TEXT NOT NULL -- JSON: DATASET or DATASET/SPLIT
 );
 
+CREATE TABLE mixes (
+    dataset TEXT NOT NULL,
+    family TEXT NOT NULL, -- a digest of the training labels and the design
+    name TEXT NOT NULL,
+    added INTEGER NOT NULL, -- dawn/dusk images
+    id TEXT NOT NULL, -- a digest of the lists
+    record TEXT NOT NULL, -- JSON
+    UNIQUE (dataset, family, name, added)
+);
+
+CREATE TABLE trained (
+    key TEXT NOT NULL, -- a digest of the recipe, the images and the seed, which names its folder
+    name TEXT PRIMARY KEY,
+    record TEXT NOT NULL -- JSON
+);
+
 CREATE TABLE hardware (
     id INTEGER PRIMARY KEY,
     description TEXT NOT NULL UNIQUE
@@ -57,7 +73,8 @@ CREATE TABLE boards (
     task TEXT NOT NULL,
     protocol TEXT NOT NULL,
     demo INTEGER NOT NULL,
-    partial INTEGER NOT NULL
+    partial INTEGER NOT NULL,
+    release TEXT
 );
 
 CREATE TABLE image_sets (
@@ -74,6 +91,7 @@ CREATE TABLE runs (
     pixels TEXT, -- a digest of the images; null for predictions that were made elsewhere
     entry TEXT NOT NULL, -- shared by runs that differ only in the content of code, weights or libraries
     control TEXT, -- the same model's run on raw images
+    origin TEXT NOT NULL, -- JSON: the trainer, mix and seed, or null
     limited INTEGER NOT NULL,
     enhancer TEXT,
     denoiser TEXT,
@@ -132,7 +150,7 @@ FROM runs;
 CREATE VIEW slice_scores AS
 SELECT
     runs.id AS run, runs.name, board, dataset, split, demo, partial, protocol, status,
-    slice, scores.images, objects,
+    json_extract(origin, '$.mix') AS mix, slice, scores.images, objects,
     json_extract(metrics, '$.ap') AS ap,
     json_extract(metrics, '$.ap50') AS ap50,
     json_extract(metrics, '$.ap75') AS ap75,
@@ -150,7 +168,7 @@ JOIN run_status ON run_status.run = runs.id;
 
 CREATE VIEW leaderboard AS
 SELECT
-    dataset, split, demo, partial, protocol, board, run, name, images,
+    dataset, split, demo, partial, protocol, board, run, name, mix, images,
     ap, ap50, ap75, ap_small, ap_medium, ap_large, ar100, detection_rate
 FROM slice_scores
 WHERE slice = 'all' AND status = 'ranked'

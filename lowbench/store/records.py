@@ -1,10 +1,11 @@
 """A run as it is stored, returned from Python and printed by `--json`."""
 
+from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from lowbench.common import digests
+from lowbench.common import digests, folders
 from lowbench.plugin.identity import Identity
 
 Metrics = dict[str, float | None]
@@ -37,11 +38,13 @@ class Board(msgspec.Struct, frozen=True):
     protocol: str
     demo: bool
     partial: bool
+    release: str | None = None
 
     @property
     def title(self) -> str:
         marks = [mark for mark, applies in (("demo", self.demo), ("partial", self.partial)) if applies]
-        return f"{self.dataset} / {self.split}" + "".join(f" ({mark} data)" for mark in marks)
+        release = f" ({self.release} labels)" if self.release else ""
+        return f"{self.dataset} / {self.split}{release}" + "".join(f" ({mark} data)" for mark in marks)
 
 
 class Stage(msgspec.Struct, frozen=True):
@@ -50,6 +53,81 @@ class Stage(msgspec.Struct, frozen=True):
     source: str | None
     training_data: list[str]
     classical: bool = False
+
+
+class Design(msgspec.Struct, frozen=True):
+    """What a family of mixes was drawn by."""
+
+    attribute: str
+    values: list[str]
+    """The two that are mixed, then the one that may be added, if there is any."""
+    size: int
+    validation: int
+    shares: list[int]
+    """Of the first value in each mix, in percent."""
+    seed: int
+
+
+class Mix(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    id: str
+    """A digest of its two lists."""
+    dataset: str
+    family: str
+    """Shared by the mixes that were balanced together."""
+    design: Design
+    standard: bool
+    share: int
+    added: int
+    counts: dict[str, int]
+    """Images of each value."""
+    instances: dict[str, int]
+    spread: dict[str, float]
+    """(max − min) / mean of each class's instances, across the mixes that were made with it."""
+    images: list[str]
+    validation: list[str]
+
+    def __repr__(self) -> str:
+        return f"<Mix {self.name}@{self.id} of {self.dataset}: {self.counts}>"
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """How a model was trained, here or elsewhere."""
+
+    trainer: str
+    recipe: str
+    """Shared by the models that differ only in their mix and seed."""
+    seed: int
+    mix: str | None
+    mix_id: str | None
+
+
+class Product(msgspec.Struct, frozen=True):
+    """A registered model and its parameters. Those in `files` are paths within the training's folder."""
+
+    model: str
+    values: dict[str, str]
+    files: dict[str, str]
+
+
+class TrainedModel(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    key: str
+    dataset: str
+    classes: list[str]
+    images: int
+    trained_on: list[str]
+    enhancer: str | None
+    origin: Origin
+    identities: list[Identity]
+    product: Product
+    seconds: float
+    """Since training last began or resumed."""
+    created: str
+
+    @property
+    def folder(self) -> Path:
+        return folders.trained() / self.key
 
 
 class Timing(msgspec.Struct, frozen=True):
@@ -114,6 +192,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     board: Board
     status: Literal["ranked", "superseded", "limited", "trained-on-split"]
     control: str | None
+    origin: Origin | None
     stages: list[Stage]
     definition: Definition
     mapping: dict[str, str]

@@ -12,7 +12,7 @@ from sqlite_utils import Database
 from lowbench.common import digests
 from lowbench.common.errors import LowbenchError, unknown
 from lowbench.store.database import as_json, writing
-from lowbench.store.records import Board, Definition, Failure, Result, Scored, Stage
+from lowbench.store.records import Board, Definition, Failure, Origin, Result, Scored, Stage
 
 ImageSet = list[tuple[str, str]]
 """Each image's name, and the key of its prediction."""
@@ -20,7 +20,7 @@ ImageSet = list[tuple[str, str]]
 _WHOLE = "all"
 _NEXT_IN_SEQUENCE = "(SELECT coalesce(max(sequence), 0) + 1 FROM runs)"
 _JSON_COLUMNS = {"stages", "mapping", "unnamed_classes", "timings", "definition", "trained_on"}
-_JSON_COLUMNS |= {"classes", "metrics", "intervals", "curves"}
+_JSON_COLUMNS |= {"classes", "metrics", "intervals", "curves", "origin"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Entrant:
     stages: list[Stage]
     images: ImageSet
     pixels: str | None
+    origin: Origin | None = None
 
 
 def now() -> str:
@@ -51,6 +52,7 @@ def add(db: Database, run: str, entrant: Entrant, board: Board, control: str | N
         "pixels": entrant.pixels,
         "entry": entrant.entry,
         "control": control,
+        "origin": as_json(entrant.origin),
         "limited": len(entrant.images) < board.images,
         "enhancer": names.get("enhancer"),
         "denoiser": names.get("denoiser"),

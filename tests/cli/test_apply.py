@@ -78,3 +78,21 @@ def test_the_command_names_an_unreadable_image_and_writes_the_others():
     assert [failure["image"] for failure in applied["failures"]] == ["b.jpg"]
     assert np.array_equal(read(applied["files"][0]), PIXELS)
     assert "takes one --enhancer" in cli("apply", "--enhancer=he", "--enhancer=gamma", "in", "out", status=2).stderr
+
+
+def test_an_edited_output_and_that_of_another_photograph_are_kept(apply):
+    picture("monday/a.png")
+    picture("tuesday/a.png", PIXELS // 2)
+    apply("monday", "out")
+    with pytest.raises(lb.LowbenchError, match="--overwrite"):
+        apply("tuesday", "out")
+    picture("out/a.png", read("out/a.png")[:5])
+    with pytest.raises(lb.LowbenchError, match="--overwrite"):
+        apply("monday", "out")
+    assert np.array_equal(read("out/a.png"), 2 * PIXELS[:5])
+
+
+def test_outputs_inside_the_folder_never_become_inputs(apply):
+    picture("in/a.png")
+    assert [len(apply("in", out).files) for out in ("in/one", "in/two", "in/one")] == [1, 1, 1]
+    assert len(apply("in/one", "again").files) == 1

@@ -46,3 +46,14 @@ def test_bm3d_keeps_a_plain_colour(level, height, width):
 @pytest.mark.parametrize("sigma", [10, 25, 50])
 def test_the_noise_is_estimated_within_a_tenth(sigma):
     assert _noise.estimate(noisy(sigma)) == pytest.approx(sigma, rel=0.1)
+
+
+def test_bright_texture_in_a_dark_image_does_not_pass_for_noise():
+    scene = np.full((256, 256, 3), 2.0)
+    scene[:100] = np.random.default_rng(0).normal(128, 40, (100, 256, 1))
+    assert _noise.estimate(noisy(4, scene)) < 8
+
+
+def test_bm3d_takes_the_sigma_of_a_grey_image_as_given():
+    grey, given = (np.dstack([each] * 3) for each in (PHOTO[..., 1], noisy(25, PHOTO[..., 1])))
+    assert psnr(grey, bundled("bm3d:sigma=25")(given)) > psnr(grey, given) + 9

@@ -34,7 +34,7 @@ def test_a_dim_object_comes_first_in_the_pixels_of_the_image(name, scale):
     assert iou(bundled(name)(image).xyxy[:1], scale * np.array([280, 60, 440, 180])) > 0.85
 
 
-def test_only_adobe_boxes_follow_the_seed():
+def test_adobe_boxes_follow_the_seed():
     photo, adobe = demo.PHOTOS["coffee"].load(), bundled("adobeboxes")
     first, again, other = (adobe(photo, seed).xyxy for seed in (1, 1, 2))
     assert np.array_equal(first, again) and not np.array_equal(first, other)

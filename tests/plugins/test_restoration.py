@@ -45,6 +45,13 @@ def test_each_architecture_gives_spandrels_own_output_at_an_odd_size(name):
     assert bundled(f"spandrel:weights={file},tile=128")(PHOTO).shape == PHOTO.shape
 
 
+@pytest.mark.parametrize("name", ["dncnn", "nafnet"])
+def test_the_prefixes_of_training_wrappers_are_ignored(name):
+    plain = bundled(f"spandrel:weights={saved(name)}")(PHOTO)
+    file = saved(name, lambda state: {"state_dict": {f"model._orig_mod.{key}": each for key, each in state.items()}})
+    assert np.array_equal(bundled(f"spandrel:weights={file}")(PHOTO), plain)
+
+
 def test_sigma_reaches_a_network_that_is_told_it_and_is_refused_by_others():
     low, high = (bundled(f"spandrel:weights={saved('drunet')},sigma={sigma}")(PHOTO) for sigma in (5, 250))
     assert not np.array_equal(low, high)

@@ -1,0 +1,1 @@
+"""Training mixes, and what the models that were trained on them show."""

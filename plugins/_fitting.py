@@ -1,0 +1,115 @@
+"""The one training loop. Each epoch is seeded apart, so a job that resumes ends as one that never stopped."""
+
+import copy
+import math
+import random
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+import lowbench as lb
+
+_SECONDS_BETWEEN_CHECKPOINTS = 2.0
+_LARGEST_GRADIENT = 10.0
+
+
+@dataclass(frozen=True)
+class Learner:
+    network: torch.nn.Module
+    optimizer: torch.optim.Optimizer
+    dataset: Callable[[int], Any]
+    """For an epoch, the augmented examples by their index."""
+    collate: Callable[[list[Any]], Any]
+    loss: Callable[[Any, int], torch.Tensor]
+    """Of a batch, in an epoch."""
+    score: Callable[[torch.nn.Module], NDArray[np.float64]]
+    """By class, on the validation images."""
+    rate: Callable[[float], float]
+    """The factor on the learning rates, after this many epochs."""
+    averaged: bool
+    """Whether the result is a moving average of the weights."""
+
+
+def fit(
+    ctx: lb.Context, job: lb.Training, learner: Learner, epochs: int, batch: int, weighting: bool
+) -> torch.nn.Module:
+    """The network of the epoch with the best validation score, or of the last where there is no validation."""
+    network, optimizer, file = learner.network, learner.optimizer, job.checkpoint
+    result = copy.deepcopy(network).eval().requires_grad_(False) if learner.averaged else network
+    parts: dict[str, Any] = {"network": network, "result": result, "optimizer": optimizer}
+    rates, steps = [group["lr"] for group in optimizer.param_groups], math.ceil(len(job.examples) / batch)
+    state: dict[str, Any] = {"epoch": 0, "scores": [0.0] * len(job.classes), "best": None, "best_score": -1.0}
+    if file.exists():
+        state = torch.load(file, map_location=ctx.device, weights_only=True)
+        for name, part in parts.items():
+            part.load_state_dict(state.pop(name))
+    saved, on_cuda = time.monotonic(), ctx.device.startswith("cuda")
+    autocast = torch.autocast(
+        "cuda" if on_cuda else "cpu", torch.bfloat16, on_cuda and torch.cuda.is_bf16_supported(False)
+    )
+    for epoch in range(state["epoch"], epochs):
+        network.train()
+        chances = image_weights(job, np.array(state["scores"])) if weighting else None
+        for step, images in enumerate(_batches(ctx, job, learner, epoch, batch, chances), epoch * steps + 1):
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * learner.rate(step / steps)
+            with autocast:
+                loss = learner.loss(images, epoch)
+            if not loss.isfinite():
+                raise ArithmeticError(f"the loss became {loss.item()} in epoch {epoch + 1}; lower lr")
+            optimizer.zero_grad()
+            loss.backward()
+            if learner.averaged:
+                torch.nn.utils.clip_grad_norm_(network.parameters(), _LARGEST_GRADIENT)
+            optimizer.step()
+            if learner.averaged:
+                _average(result, network, step)
+            job.progress(step, epochs * steps)
+        state["epoch"] = epoch + 1
+        if job.validation:
+            scores = learner.score(result.eval())
+            state["scores"], mean = np.nan_to_num(scores).tolist(), float(np.nansum(scores))
+            print(f"epoch {epoch + 1}: validation by class {np.round(scores, 4)}")
+            if mean >= state["best_score"]:
+                state |= {"best": copy.deepcopy(result.state_dict()), "best_score": mean}
+        if time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
+            torch.save(state | {name: part.state_dict() for name, part in parts.items()}, file.with_suffix(".new"))
+            file.with_suffix(".new").replace(file)
+            saved = time.monotonic()
+    if state["best"]:
+        result.load_state_dict(state["best"])
+    return result.eval()
+
+
+def image_weights(job: lb.Training, ap: NDArray[np.float64]) -> NDArray[np.float64]:
+    """YOLOv5's rule: each object counts (1 − its class's AP)² / its class's instances."""
+    counts = np.array([np.bincount(example.labels, minlength=len(ap)) for example in job.examples])
+    weights = counts @ ((1 - ap) ** 2 / np.maximum(counts.sum(axis=0), 1)) + 1e-12
+    return np.asarray(weights / weights.sum())
+
+
+def _batches(
+    ctx: lb.Context, job: lb.Training, learner: Learner, epoch: int, batch: int, chances: NDArray[np.float64] | None
+) -> Iterator[Any]:
+    rng, count = np.random.default_rng([job.seed, epoch]), len(job.examples)
+    order = rng.permutation(count) if chances is None else rng.choice(count, count, p=chances)
+    for seed in (random.seed, np.random.seed, torch.manual_seed):
+        seed(int(rng.integers(2**31)))
+    workers = 0 if ctx.device == "cpu" else min(ctx.threads, 16)  # on a CPU they would take the network's cores
+    return iter(
+        torch.utils.data.DataLoader(
+            learner.dataset(epoch), batch, sampler=order.tolist(), num_workers=workers, collate_fn=learner.collate
+        )
+    )
+
+
+@torch.no_grad()
+def _average(result: torch.nn.Module, network: torch.nn.Module, step: int) -> None:
+    """The memory grows with the steps, as in Ultralytics, so that a short job forgets its random start."""
+    own, new = ([v for v in each.state_dict().values() if v.is_floating_point()] for each in (result, network))
+    torch._foreach_lerp_(own, new, 1 - 0.9999 * (1 - math.exp(-step / 2000)))
