@@ -45,7 +45,7 @@ def load(
         definition = _yolov7.definition()
     else:
         definition = tasks.yaml_model_load(model if model.endswith((".yaml", ".yml")) else f"{model}.yaml")
-    if (task := tasks.guess_model_task(definition)) != "detect":
+    if (task := tasks.guess_model_task(definition)) not in ("detect", None):  # None for RT-DETR
         raise ValueError(f"{model or weights} is a model for the task '{task}', and not for detection")
 
     def train(job: lb.Training) -> lb.Trained:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import lowbench as lb
-from helpers import BLOB, FileServer, make_exdark, write
+from helpers import BLOB, FileServer, make_bdd, make_exdark, write
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -41,6 +41,14 @@ def tiny(tmp_path):
     """The folder of a six-image dataset in ExDark's layout, added as `tiny`."""
     folder = make_exdark(tmp_path / "tiny")
     lb.add_dataset("tiny", folder)
+    return folder
+
+
+@pytest.fixture
+def bdd(tmp_path):
+    """The folder of a small dataset in BDD100K's layout, added as `bdd`."""
+    folder = make_bdd(tmp_path / "bdd")
+    lb.add_dataset("bdd", folder)
     return folder
 
 

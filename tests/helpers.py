@@ -159,3 +159,26 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+TIMES = {"daytime": 200, "night": 60, "dawn/dusk": 120}
+
+
+def frame(name, time, *labels):
+    """Each label is a category, then inclusive corners."""
+    boxes = [{"category": c, "box2d": dict(zip(("x1", "y1", "x2", "y2"), box, strict=True))} for c, *box in labels]
+    return {"name": name, "attributes": {"timeofday": time}, "size": {"width": 64, "height": 48}, "labels": boxes}
+
+
+def make_bdd(folder, train=(30, 30, 10), val=(40, 40, 5)):
+    """So many day, night and dusk images. Each has one car, a box as bright as `TIMES` says, and no two are equal."""
+    for split, counts in (("train", train), ("val", val)):
+        frames = []
+        (images := Path(folder, "images/100k", split)).mkdir(parents=True)
+        for number, time_of_day in enumerate(np.repeat(list(TIMES), counts).tolist()):
+            pixels, left = np.full((48, 64, 3), (10, number, len(split)), np.uint8), 2 + number % 30
+            pixels[8:28, left : left + 24, 0] = TIMES[time_of_day]
+            Image.fromarray(pixels).save(images / f"{split}{number:03}.png")
+            frames.append(frame(f"{split}{number:03}.png", time_of_day, ("car", left, 8, left + 23, 27)))
+        write(Path(folder, f"labels/bdd100k_labels_images_{split}.json"), json.dumps(frames))
+    return folder

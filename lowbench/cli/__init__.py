@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lowbench.cli import apply, compare, data, leaderboard, plugins, run, runs, score
+from lowbench.cli import apply, compare, data, leaderboard, mix, plugins, run, runs, score, study, train
 from lowbench.common.errors import LowbenchError
 
 app = typer.Typer(
@@ -21,6 +21,9 @@ app.command()(score.score)
 app.command()(compare.compare)
 app.command()(apply.apply)
 app.command()(leaderboard.leaderboard)
+app.command()(mix.mix)
+app.command()(train.train)
+app.add_typer(study.app, name="study")
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugins")
 app.add_typer(runs.app, name="runs")

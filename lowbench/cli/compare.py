@@ -8,7 +8,7 @@ import typer
 
 import lowbench
 from lowbench.cli import options
-from lowbench.cli.output import print_table, say
+from lowbench.cli.output import print_tables, say
 from lowbench.common.errors import LowbenchError, unknown
 
 _FORMATS = ("terminal", "markdown", "csv", "json", "latex")
@@ -48,10 +48,7 @@ def compare(
         else lowbench.compare_to_baselines(dataset, resamples=resamples, seed=seed)
     )
     if file_format == "terminal":
-        for table in comparing.readable_tables(found, metrics or ()):
-            print_table(table.headers, table.rows, table.title, table.text_columns)
-            for note in table.notes:
-                say(note)
+        print_tables(comparing.readable_tables(found, metrics or ()))
     else:
         sys.stdout.buffer.write(lowbench.format_comparison(found, file_format, metrics or ()))
     for file in files or ():

@@ -109,6 +109,7 @@ def export(
     splits: Annotated[
         list[str] | None, typer.Option("--split", help="May be repeated. By default, the test split.")
     ] = None,
+    mix: options.Mix = None,
     enhancer: options.OneModel = None,
     denoiser: options.OneModel = None,
     plugins: options.PluginFiles = None,
@@ -125,6 +126,7 @@ def export(
         out,
         format=file_format,
         splits=splits or (),
+        mix=mix,
         enhancer=options.only("enhancer", enhancer),
         denoiser=options.only("denoiser", denoiser),
         plugins=plugins or (),

@@ -35,6 +35,20 @@ TrainedOn = Annotated[
 Seed = Annotated[int, typer.Option(help="Seeds what is done to each image, together with that image.")]
 DenoiseFirst = Annotated[bool, typer.Option("--denoise-first", help="Denoise, then enhance.")]
 OneModel = Annotated[list[str] | None, typer.Option(metavar="MODEL", help="Written name or name:key=value.")]
+Mix = Annotated[str | None, typer.Option(metavar="NAME", help="A mix of `lowbench mix`, as NAME or NAME@ID.")]
+Ratios = Annotated[
+    list[str] | None, typer.Option("--ratio", help="Such as D70N30. May be repeated.  [default: the five]")
+]
+By = Annotated[
+    str | None, typer.Option(metavar="ATTRIBUTE=A,B[,C]", help="Mix A and B, and add C. By default, the time of day.")
+]
+Validation = Annotated[
+    int | None, typer.Option(metavar="N", help="Images to set aside for validation.  [default: 12%]")
+]
+DropOverlap = Annotated[bool, typer.Option("--drop-overlap", help="Leave out training images that are also scored on.")]
+Epochs = Annotated[int | None, typer.Option(help="The trainer's parameter epochs.")]
+Batch = Annotated[int | None, typer.Option(help="The trainer's parameter batch.")]
+ImageSize = Annotated[int | None, typer.Option(help="The trainer's parameter size.")]
 
 
 def only(kind: str, models: list[str] | None) -> str | None:

@@ -4,6 +4,10 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lowbench.reports.tables import Table
 
 
 def say(text: str, aside: bool = False) -> None:
@@ -26,7 +30,7 @@ def print_table(
     """The `text_columns` are set left, and the rest, which hold numbers, right."""
     from rich import box
     from rich.console import Console
-    from rich.table import Column, Table
+    from rich.table import Column, Table as Layout
 
     # In a pipe or a file nothing is wrapped, so that each row can be searched as one line.
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 10_000)
@@ -34,9 +38,16 @@ def print_table(
         Column(header, justify="left" if index in text_columns else "right", overflow="fold")
         for index, header in enumerate(headers)
     ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = Layout(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in rows:
         table.add_row(*row)
     if title:
         console.print(f"\n{title}", style="bold")
     console.print(table)
+
+
+def print_tables(tables: Iterable["Table"]) -> None:
+    for table in tables:
+        print_table(table.headers, table.rows, table.title, table.text_columns)
+        for note in table.notes:
+            say(note)

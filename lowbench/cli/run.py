@@ -24,6 +24,9 @@ def run(
     everything: Annotated[bool, typer.Option("--all", help="Run every plugin that is ready.")] = False,
     plugins: options.PluginFiles = None,
     denoise_first: options.DenoiseFirst = False,
+    mixes: Annotated[
+        list[str] | None, typer.Option("--mix", metavar="NAME", help="The detectors trained on it.")
+    ] = None,
     only_classes: options.OnlyClasses = "",
     protocol: options.Protocol = None,
     score_threshold: options.ScoreThreshold = 0.5,
@@ -50,6 +53,7 @@ def run(
         all=everything,
         plugins=plugins or (),
         denoise_first=denoise_first,
+        mixes=mixes or (),
         only_classes=only_classes,
         protocol=protocol,
         score_threshold=score_threshold,

@@ -33,6 +33,8 @@ def print_grid(results: Sequence[Result]) -> None:
         if not any(result.metrics[PROTOCOLS[result.board.protocol].slice_metric] for result in family):
             say(f"\nEvery score is 0. Are the boxes and labels right? Try: lowbench plugins check {family[0].model}")
     say("")
+    for board in {each.board.id: each.board for each in results if each.board.release}.values():
+        say(f"Classes: {', '.join(board.classes)}. --only-classes chooses another set.")
     if results[0].board.demo:
         say(wording.DEMO_NOTICE)
     elif len(results) > len(families):
@@ -45,6 +47,8 @@ def print_scores(result: Result) -> None:
     board, protocol = result.board, PROTOCOLS[result.board.protocol]
     say(f"{result.name}\nRun {result.run}, {result.status}, made {result.created}")
     say(f"{board.title}: {_coverage(result)}, split digest {board.split_digest[:12]}\n{protocol.description}")
+    if result.origin:
+        say(f"Trained by {result.origin.trainer} with seed {result.origin.seed}, on {result.origin.mix or 'no mix'}")
     for notice in filter(None, (wording.DEMO_NOTICE * board.demo, wording.training_notice(result))):
         say(notice)
     at = f" at score ≥ {result.score_threshold:g}"

@@ -35,7 +35,15 @@ def list_all(as_json: options.Json = False) -> None:
         score = f"{wording.METRIC_NAMES[metric]} {wording.percent(result.metrics[metric]):>5}"
         sizes = (f"{result.images:,}", str(len(result.board.classes)))
         rows.append(
-            (result.run[:8], result.name, result.board.title, result.board.protocol, result.status, *sizes, score)
+            (
+                result.run[:8],
+                wording.run_name(result),
+                result.board.title,
+                result.board.protocol,
+                result.status,
+                *sizes,
+                score,
+            )
         )
     print_table(["Run", "Name", "Data", "Protocol", "Status", "Images", "Classes", "%"], rows, text_columns=range(5))
 

@@ -22,6 +22,11 @@ def score(
     images_by: Annotated[
         str | None, typer.Option(metavar="id|name", help="For an image_id that may be either.")
     ] = None,
+    mix: options.Mix = None,
+    trainer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --mix: what groups runs in a study.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="With --mix: which of the trainings on it this is.")] = 0,
     only_classes: options.OnlyClasses = "",
     protocol: options.Protocol = None,
     score_threshold: options.ScoreThreshold = 0.5,
@@ -39,6 +44,9 @@ def score(
         split=split,
         classes=classes,
         images_by=images_by,
+        mix=mix,
+        trainer=trainer,
+        seed=seed,
         only_classes=only_classes,
         protocol=protocol,
         score_threshold=score_threshold,

@@ -38,6 +38,8 @@ class Chart(msgspec.Struct, frozen=True):
     title: str
     panels: list[Panel]
     columns: int = 2
+    name: str = ""
+    """Of its file."""
 
 
 def draw(chart: Chart, file_format: str) -> bytes:

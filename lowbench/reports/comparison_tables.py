@@ -1,7 +1,5 @@
 """Comparisons as tables for reading, and as one long table for spreadsheets."""
 
-import csv
-import io
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +8,7 @@ from dataclasses import replace
 import msgspec
 
 from lowbench.common.errors import count
-from lowbench.reports import wording
+from lowbench.reports import tables as spelling, wording
 from lowbench.reports.tables import Table
 from lowbench.reports.wording import METRIC_NAMES, percent, points
 from lowbench.results.comparisons import Change, Comparison, Difference, Explanation, Group
@@ -78,42 +76,21 @@ def variant(comparison: Comparison, side: str) -> str:
 
 def as_csv(comparisons: Sequence[Comparison]) -> str:
     """Every difference, as fractions at full precision."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(
-        [
-            "dataset",
-            "split",
-            "protocol",
-            "run_a",
-            "run_b",
-            "scope",
-            "name",
-            "images",
-            "metric",
-            *_CSV_FIELDS,
-            "warnings",
-        ]
-    )
+    place = ["dataset", "split", "protocol", "run_a", "run_b", "scope", "name", "images", "metric"]
+    rows: list[list[object]] = [[*place, *_CSV_FIELDS, "warnings"]]
     for each in comparisons:
         shared = [each.board.dataset, each.board.split, each.board.protocol, each.a.name, each.b.name]
         for scope, name, images, metrics in _groups(each):
             for metric, difference in metrics.items():
                 values = [getattr(difference, field) for field in _CSV_FIELDS]
-                writer.writerow(map(_inert, [*shared, scope, name, images, metric, *values, each.warnings]))
-    return buffer.getvalue()
+                rows.append([*shared, scope, name, images, metric, *values, each.warnings])
+    return spelling.as_csv(rows)
 
 
 def _groups(comparison: Comparison) -> Iterator[tuple[str, str, int, dict[str, Difference]]]:
     yield "overall", "", comparison.images, comparison.metrics
     for scope, groups in (("slice", comparison.slices), ("class", comparison.classes)):
         yield from ((scope, name, group.images, group.metrics) for name, group in groups.items())
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    value = "; ".join(value) if isinstance(value, list) else value
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
 
 
 def _table(title: str, headings: list[str], rows: Sequence[Row], notes: Sequence[str] = ()) -> Table:

@@ -1,7 +1,9 @@
-"""A table of text, and its spelling as Markdown and LaTeX. Users' text stays text in each."""
+"""A table of text, and its spelling as Markdown, LaTeX and CSV. Users' text stays text in each."""
 
+import csv
+import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 _LATEX = {
@@ -65,3 +67,14 @@ def latex(tables: Sequence[Table]) -> str:
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", line(table.headers), r"\midrule"]
         lines += [*map(line, table.rows), r"\bottomrule", r"\end{tabular}", r"\end{table}"]
     return "\n".join(lines) + "\n"
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(buffer := io.StringIO(), lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return buffer.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    value = "; ".join(value) if isinstance(value, list) else value
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value

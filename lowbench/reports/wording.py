@@ -62,6 +62,16 @@ def interval(found: Interval | None) -> str:
     return f"{percent(found.low)}–{percent(found.high)}" if found else ""
 
 
+def run_name(result: Result) -> str:
+    """With the mix and the seed, where the name alone may not tell runs apart."""
+    origin = result.origin
+    return (
+        f"{result.name} ({origin.mix}, seed {origin.seed})"
+        if origin and origin.mix and not result.timings
+        else result.name
+    )
+
+
 def training_notice(result: Result) -> str | None:
     if not result.trained_on_images:
         return None

@@ -16,7 +16,7 @@ from lowbench.store.records import Board, Definition, Result, Scored
 from lowbench.store.runs import Entrant, ImageSet
 
 # Raise it when the same predictions would get other scores, so that stored runs are scored again.
-_SCORING_REVISION = 1
+SCORING_REVISION = 1
 
 
 def run_id(entrant: Entrant, board: Board) -> str:
@@ -95,4 +95,4 @@ def _slicing(split: Split) -> str:
 
 
 def _stamp(slicing: str, threshold: float) -> str:
-    return digests.of_value(_SCORING_REVISION, classes.ALIASES, slicing, float(threshold))[:16]
+    return digests.of_value(SCORING_REVISION, classes.ALIASES, slicing, float(threshold))[:16]

@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ class Lesson:
     classes: list[str]
     mix: Mix | None = None
 
-    @property
+    @cached_property
     def digest(self) -> str:
         parts = (self.train, self.validation)
         return digests.of_value([(each.digest, [s.image and s.image.sha256 for s in each.samples]) for each in parts])

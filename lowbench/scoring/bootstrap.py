@@ -74,15 +74,15 @@ class Bootstrap:
         self._weights: Weights = np.take(drawn.clip(max=65535).astype(np.uint16), photograph, axis=1)
 
     def draw(
-        self, evaluations: Sequence[Evaluation], slices: Sequence[Flags], by_size: bool = False
+        self, evaluations: Sequence[Evaluation], slices: Sequence[Flags], by_size: int = 0
     ) -> list[list[dict[str, Draws]]]:
-        """For each run, the headline metrics of each slice. With `by_size`, the first slice also gets AP by size."""
+        """For each run, the headline metrics of each slice. The first `by_size` slices also get AP by size."""
         draws: list[list[dict[str, Draws]]] = [[{} for _ in slices] for _ in evaluations]
         tasks = [
             (draws[run][index], (evaluation, members, area))
             for index, members in enumerate(slices)
             for run, evaluation in enumerate(evaluations)
-            for area in range(len(evaluation.areas) if by_size and index == 0 else 1)
+            for area in range(len(evaluation.areas) if index < by_size else 1)
         ]
         for (metrics, _), found in zip(
             tasks, machine.in_threads(lambda task: self._draw(*task[1]), tasks), strict=True

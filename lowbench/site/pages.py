@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -59,6 +59,7 @@ def write(results: Sequence[Result], folder: Path, publishing: bool) -> Path:
         standings=_standings(results),
         by_id={result.run: result for result in results},
         limited=sum(result.status == "limited" for result in results),
+        mixes=_mixes(results),
         wording=wording,
         proposal_charts=proposal_charts,
         embedded=_embedded,
@@ -67,6 +68,13 @@ def write(results: Sequence[Result], folder: Path, publishing: bool) -> Path:
     with folders.replacing(page) as file:
         file.write(text.encode())
     return page
+
+
+def _mixes(results: Sequence[Result]) -> dict[str, str]:
+    """By run. Mixes that share a name get their ids too."""
+    found = {each.run: (each.origin.mix, each.origin.mix_id) for each in results if each.origin and each.origin.mix}
+    times = Counter(name for name, _ in set(found.values()))
+    return {run: f"{name}@{key}" if times[name] > 1 else name for run, (name, key) in found.items()}
 
 
 def _embedded(chart: charts.Chart) -> str:

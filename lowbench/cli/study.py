@@ -1,0 +1,98 @@
+"""lowbench study"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import lowbench
+from lowbench.cli import options
+from lowbench.cli.output import print_json, print_tables, say
+
+if TYPE_CHECKING:
+    from lowbench.reports.tables import Table
+    from lowbench.studies.findings import Study
+
+app = typer.Typer(no_args_is_help=True, help="Train on mixes of bright and dark images, and see which is best.")
+
+_Seeds = Annotated[int, typer.Option(help="Trainings for each mix.")]
+_MixSeed = Annotated[int, typer.Option(help="Of the draw of the mixes.")]
+_Estimate = Annotated[bool, typer.Option("--estimate", help="Say what it would cost, and stop.")]
+_Out = Annotated[Path | None, typer.Option(metavar="DIR", help="For the report. By default, in lowbench's home.")]
+
+
+@app.command("day-night")
+def day_night(
+    dataset: options.Dataset,
+    trainers: Annotated[list[str] | None, typer.Option("--trainer", metavar="MODEL", help="May be repeated.")] = None,
+    ratios: options.Ratios = None,
+    size: Annotated[int | None, typer.Option(help="Images in each mix.  [default: 20000]")] = None,
+    dusk: Annotated[
+        int | None, typer.Option(metavar="N", help="Also train with N dawn/dusk images more.  [default: 17.5%]")
+    ] = None,
+    by: options.By = None,
+    validation: options.Validation = None,
+    mix_seed: _MixSeed = 0,
+    drop_overlap: options.DropOverlap = False,
+    seeds: _Seeds = 3,
+    only_classes: Annotated[
+        str, typer.Option(metavar="A,B", help="Or all, coco, or common: with 1,000 instances.")
+    ] = "common",
+    pretrained: Annotated[bool, typer.Option("--pretrained", help="Start from published weights.")] = False,
+    epochs: options.Epochs = None,
+    batch: options.Batch = None,
+    image_size: options.ImageSize = None,
+    metric: Annotated[str, typer.Option(help="For effects and recommendations: ap50, ap or ap75.")] = "ap50",
+    night_share: Annotated[float, typer.Option(help="Of your driving, from 0 to 1.")] = 0.5,
+    estimate_only: _Estimate = False,
+    out: _Out = None,
+    plugins: options.PluginFiles = None,
+    device: options.Device = "auto",
+    workers: options.Workers = 1,
+    timeout: options.Timeout = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train detectors at day:night ratios, score them by condition and recommend a mix.
+
+    Stop it at any time: the same command resumes. With no --trainer, it reports on the runs that are stored.
+    """
+    from lowbench.reports import study_tables
+
+    study = lowbench.study_day_night(
+        dataset,
+        trainers=trainers or (),
+        ratios=ratios or (),
+        size=size,
+        dusk=dusk,
+        by=by,
+        validation=validation,
+        mix_seed=mix_seed,
+        drop_overlap=drop_overlap,
+        seeds=seeds,
+        only_classes=only_classes,
+        pretrained=pretrained,
+        epochs=epochs,
+        batch=batch,
+        image_size=image_size,
+        metric=metric,
+        night_share=night_share,
+        estimate_only=estimate_only,
+        out=out,
+        plugins=plugins or (),
+        device=device,
+        workers=workers,
+        timeout=timeout,
+    )
+    _finish(study, study_tables.of_study(study), as_json)
+
+
+def _finish(study: "Study", tables: "list[Table]", as_json: bool) -> None:
+    if as_json:
+        print_json(study)
+    else:
+        print_tables(tables)
+    if study.files:
+        say(f"\nTables and figures: {Path(study.files[0]).parent}", aside=as_json)
+    if study.failures:
+        say(f"{len(study.failures)} of the trainings and runs failed. The same command tries them again.", aside=True)
+        raise typer.Exit(1)

@@ -1,0 +1,63 @@
+"""Writes a study's tables, figures and data into a folder."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+
+from lowbench.common import folders
+from lowbench.common.errors import LowbenchError
+from lowbench.reports import charts, study_tables, tables
+from lowbench.studies.findings import Study
+
+_DATA = "study.json"
+
+
+def folder(out: str | os.PathLike[str] | None, name: str) -> Path:
+    """Ask for it before the work, so that a folder of the user's is refused at once."""
+    target = folders.absolute(out) if out else folders.home() / "studies" / name
+    if target.exists() and (target.is_file() or (out and any(target.iterdir()) and not (target / _DATA).is_file())):
+        raise LowbenchError(f"{target} holds other things than a study's report. Choose an empty or a new folder.")
+    return target
+
+
+def write(study: Study, target: Path) -> Study:
+    """Returns the study with its files."""
+    files = report(study_tables.of_study(study), study_tables.curves(study))
+    return msgspec.structs.replace(study, files=save(study, files | {"scores.csv": scores_csv(study)}, target))
+
+
+def report(
+    readable: list[tables.Table], figures: list[charts.Chart], pictures: Mapping[str, bytes] = {}
+) -> dict[str, bytes]:
+    files = {f"{chart.name}.{kind}": charts.draw(chart, kind) for chart in figures for kind in ("svg", "pdf")} | dict(
+        pictures
+    )
+    shown = "".join(f"\n![{name}]({name})\n" for name in files if not name.endswith(".pdf"))
+    return {
+        "report.md": (tables.markdown(readable) + shown).encode(),
+        "tables.tex": tables.latex(readable).encode(),
+    } | files
+
+
+def scores_csv(study: Study) -> bytes:
+    headers = ["trainer", "mix", "seeds", "metric", "condition", "images", "value", "low", "high"]
+    return tables.as_csv([headers, *_rows(study)]).encode()
+
+
+def save(data: object, files: Mapping[str, bytes], target: Path) -> list[str]:
+    files = {_DATA: msgspec.json.format(msgspec.json.encode(data), indent=1), **files}
+    for name, content in files.items():
+        with folders.replacing(target / name) as file:
+            file.write(content)
+    return [str(target / name) for name in files]
+
+
+def _rows(study: Study) -> Iterator[list[object]]:
+    for found in study.trainers:
+        for row in found.rows:
+            for metric, own in row.scores.items():
+                for name, score in own.items():
+                    place = [found.trainer, row.mix, len(row.seeds), metric, name, study.conditions[name]]
+                    yield [*place, score.value, score.low, score.high]
