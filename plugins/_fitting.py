@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 import lowbench as lb
 
-_SECONDS_BETWEEN_CHECKPOINTS = 2.0
+_WORK_FOR_A_SAVE = 20
+"""Epochs that are short beside the time that saving takes do not each get a checkpoint."""
 _LARGEST_GRADIENT = 10.0
 
 
@@ -48,7 +49,7 @@ def fit(
         state = torch.load(file, map_location=ctx.device, weights_only=True)
         for name, part in parts.items():
             part.load_state_dict(state.pop(name))
-    saved, on_cuda = time.monotonic(), ctx.device.startswith("cuda")
+    due, on_cuda = 0.0, ctx.device.startswith("cuda")
     autocast = torch.autocast(
         "cuda" if on_cuda else "cpu", torch.bfloat16, on_cuda and torch.cuda.is_bf16_supported(False)
     )
@@ -77,10 +78,10 @@ def fit(
             print(f"epoch {epoch + 1}: validation by class {np.round(scores, 4)}")
             if mean >= state["best_score"]:
                 state |= {"best": copy.deepcopy(result.state_dict()), "best_score": mean}
-        if time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
+        if (now := time.monotonic()) >= due:
             torch.save(state | {name: part.state_dict() for name, part in parts.items()}, file.with_suffix(".new"))
             file.with_suffix(".new").replace(file)
-            saved = time.monotonic()
+            due = now + _WORK_FOR_A_SAVE * (time.monotonic() - now)
     if state["best"]:
         result.load_state_dict(state["best"])
     return result.eval()

@@ -78,6 +78,8 @@ class Pool:
                     process.kill_if_overdue()
                 tick()
                 continue
+            if process not in self._processes:  # the last words of one that was closed
+                continue
             request = process.request
             if event is None:
                 self._processes.remove(process)

@@ -43,7 +43,7 @@ def job(folder, progress=lambda *_: None, labels=((0,), (1,), (0, 0), ())):
 
 
 def test_a_job_that_resumes_ends_with_the_same_weights(monkeypatch):
-    monkeypatch.setattr(_fitting, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(_fitting, "_WORK_FOR_A_SAVE", 0)
     train, steps = yolo_trainers.load(Context("cpu", 2, None, print), "yolov5n", epochs=4, batch=2, size=64), []
 
     def weights(*arguments):

@@ -32,7 +32,8 @@ def load_trainer(ctx, epochs: int = 2):
 
 def load_detector(ctx, weights: pathlib.Path):
     seen = json.loads(weights.read_text())
-    return lambda image: lb.Detections([bright_box(image) if image[..., 0].max() in seen else [0, 0, 1, 1]], [1], ["car"])
+    box = lambda image: bright_box(image) if image[..., 0].max() in seen else [0, 0, 1, 1]
+    return lambda image: lb.Detections([box(image)], [1], ["car"])
 
 @lb.hookimpl
 def lowbench_trainers():
