@@ -1,4 +1,5 @@
 from .api.applying import apply as apply
+from .api.bright_dark import study_bright_dark as study_bright_dark
 from .api.comparing import (
     compare as compare,
     compare_to_baselines as compare_to_baselines,
@@ -13,7 +14,12 @@ from .api.datasets import (
     list_datasets as list_datasets,
 )
 from .api.day_night import study_day_night as study_day_night
-from .api.exporting import darken_dataset as darken_dataset, export_dataset as export_dataset
+from .api.exporting import (
+    bright_dataset as bright_dataset,
+    darken_dataset as darken_dataset,
+    export_dataset as export_dataset,
+)
+from .api.features import study_features as study_features
 from .api.mixing import list_mixes as list_mixes, mix as mix
 from .api.plugins import check_plugins as check_plugins, list_plugins as list_plugins, new_plugin as new_plugin
 from .api.running import Results as Results, run as run
@@ -31,6 +37,8 @@ from .plugin.context import Context as Context
 from .plugin.hooks import hookimpl as hookimpl
 from .plugin.outputs import Detections as Detections, Image as Image, Proposals as Proposals
 from .plugin.specs import (
+    Classifier as Classifier,
+    ClassifyFn as ClassifyFn,
     Denoiser as Denoiser,
     DetectFn as DetectFn,
     Detector as Detector,
@@ -42,6 +50,12 @@ from .plugin.specs import (
     TrainFn as TrainFn,
     Weights as Weights,
 )
-from .plugin.training import Example as Example, Trained as Trained, Training as Training
+from .plugin.training import (
+    Example as Example,
+    Features as Features,
+    Picture as Picture,
+    Trained as Trained,
+    Training as Training,
+)
 from .results.comparisons import Comparison as Comparison
 from .store.records import Failure as Failure, Mix as Mix, Result as Result

@@ -34,6 +34,8 @@ class Learner:
     """The factor on the learning rates, after this many epochs."""
     averaged: bool
     """Whether the result is a moving average of the weights."""
+    is_quick: bool = False
+    """Whether its steps are too short for progress and for processes that load batches."""
 
 
 def fit(
@@ -70,12 +72,14 @@ def fit(
             optimizer.step()
             if learner.averaged:
                 _average(result, network, step)
-            job.progress(step, epochs * steps)
+            if not learner.is_quick:
+                job.progress(step, epochs * steps)
         state["epoch"] = epoch + 1
         if job.validation:
             scores = learner.score(result.eval())
             state["scores"], mean = np.nan_to_num(scores).tolist(), float(np.nansum(scores))
-            print(f"epoch {epoch + 1}: validation by class {np.round(scores, 4)}")
+            with (job.folder / "validation.txt").open("a") as log:
+                print(epoch + 1, *(f"{each:.4f}" for each in scores), file=log)
             if mean >= state["best_score"]:
                 state |= {"best": copy.deepcopy(result.state_dict()), "best_score": mean}
         if (now := time.monotonic()) >= due:
@@ -101,7 +105,9 @@ def _batches(
     order = rng.permutation(count) if chances is None else rng.choice(count, count, p=chances)
     for seed in (random.seed, np.random.seed, torch.manual_seed):
         seed(int(rng.integers(2**31)))
-    workers = 0 if ctx.device == "cpu" else min(ctx.threads, 16)  # on a CPU they would take the network's cores
+    workers = (
+        0 if ctx.device == "cpu" or learner.is_quick else min(ctx.threads, 16)
+    )  # on a CPU they would take the network's cores
     return iter(
         torch.utils.data.DataLoader(
             learner.dataset(epoch), batch, sampler=order.tolist(), num_workers=workers, collate_fn=learner.collate

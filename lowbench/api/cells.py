@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from lowbench.api.running import Results
 from lowbench.common.errors import NotReady, count
 from lowbench.common.reporter import Reporter
 from lowbench.running.trainings import Coach, Lesson
 from lowbench.store.records import Mix, Result, TrainedModel
+
+_LEAST_SIZE_OF_A_FINDING = 1000
 
 Grouped = dict[str, list[tuple[Mix, list[Result]]]]
 """By trainer: each mix with its runs, in the order of their seeds."""
@@ -41,7 +42,7 @@ class Cells:
             self.reporter.say(line)
         return total
 
-    def work(self, score: Callable[[list[TrainedModel]], Results]) -> list[Result]:
+    def work(self, score: Callable[[list[TrainedModel]], list[Result]]) -> list[Result]:
         """Seed by seed, so that a study that is stopped early has every mix. A failure costs only its own cell."""
         for seed, coach, lesson in itertools.product(range(self.seeds), self.coaches, self.lessons):
             try:
@@ -56,8 +57,9 @@ class Cells:
         if not self.trained:
             raise NotReady("No training finished.")
         results = score(self.trained)
-        self.failures += map(str, results.failures)
-        return [result for result in results if (result.enhancer is not None) == bool(self.trained[0].enhancer)]
+        scored = {each.origin for each in results}
+        self.failures += [f"{model.name} could not be scored" for model in self.trained if model.origin not in scored]
+        return results
 
     def notes(self) -> list[str]:
         versions = defaultdict(set)
@@ -68,6 +70,12 @@ class Cells:
             for trainer, keys in versions.items()
             if len(keys) > 1
         ]
+
+
+def size_notes(size: int) -> list[str]:
+    return [f"With {size:,} images in a mix, this is a demonstration and not a finding."] * (
+        size < _LEAST_SIZE_OF_A_FINDING
+    )
 
 
 def grouped(results: Iterable[Result], mixes: Sequence[Mix]) -> Grouped:

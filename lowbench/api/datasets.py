@@ -79,9 +79,22 @@ def list_datasets(*, quiet: bool = False) -> list[DatasetSummary]:
     return summaries
 
 
-def dataset_stats(name: str, *, quiet: bool = False) -> DatasetSummary:
+def dataset_stats(name: str, *, figure: PathLike | None = None, quiet: bool = False) -> DatasetSummary:
+    """`figure` is an .svg, .pdf or .png file for charts of all the images."""
+    target = folders.absolute(figure) if figure else None
+    if target and target.suffix.lower() not in (".svg", ".pdf", ".png"):
+        raise LowbenchError(f"{target.name} must end in .svg, .pdf or .png.")
     with Reporter(quiet) as reporter, database.opened() as db:
-        return _summary(open_dataset(db, name, reporter), registry.locations(db).get(name))
+        summary = _summary(open_dataset(db, name, reporter), registry.locations(db).get(name))
+    if target:
+        from lowbench.reports import dataset_figure
+
+        widest = max(summary.splits.values(), key=lambda split: split.images)
+        with folders.replacing(target) as file:
+            file.write(
+                dataset_figure.draw(name + " (partial data)" * summary.partial, widest, target.suffix[1:].lower())
+            )
+    return summary
 
 
 def check_dataset(name: str, *, quiet: bool = False) -> audit.Audit:

@@ -12,16 +12,15 @@ from lowbench.api.workers import pool_for
 from lowbench.common.errors import LowbenchError, unknown
 from lowbench.common.reporter import Reporter
 from lowbench.data.dataset import Split
-from lowbench.reports import study_files
+from lowbench.reports import day_night_report, study_files
 from lowbench.running.catalog import Catalog
+from lowbench.running.pictures import Enhanced
 from lowbench.running.trainings import Coach
 from lowbench.scoring.protocols import PROTOCOLS
 from lowbench.store import database, mixes as registry, runs
 from lowbench.store.records import Board, Mix, Result, TrainedModel
 from lowbench.studies import designs
 from lowbench.studies.findings import Study
-
-_LEAST_SIZE_OF_A_FINDING = 1000
 
 
 def study_day_night(
@@ -64,7 +63,7 @@ def study_day_night(
         if not listed(trainers):
             mixes, results = _stored(db, board, size, dusk, listed(ratios))
             study = _concluded(db, split, board, mixes, results, metric, night_share, reporter)
-            return study_files.write(study, folder)
+            return study_files.write(study, day_night_report.files(study), folder)
 
         opening.require_images(split)
         size = designs.SIZE if size is None else size
@@ -89,7 +88,10 @@ def study_day_night(
                 model.label: model
                 for model in (training.trainer_with(catalog, text, settings) for text in listed(trainers))
             }
-            coaches = [Coach(db, model, None, not pretrained, catalog, pool, reporter) for model in models.values()]
+            coaches = [
+                Coach(db, model, Enhanced(None, catalog, pool, reporter), not pretrained, pool, reporter)
+                for model in models.values()
+            ]
             cells = engine.Cells(coaches, lessons, seeds, reporter)
             seconds = cells.estimate()
             results = [] if estimate_only else cells.work(score)
@@ -97,7 +99,7 @@ def study_day_night(
         study = msgspec.structs.replace(
             study, notes=study.notes + cells.notes(), failures=cells.failures, estimated_seconds=seconds
         )
-        return study if estimate_only else study_files.write(study, folder)
+        return study if estimate_only else study_files.write(study, day_night_report.files(study), folder)
 
 
 def _stored(
@@ -145,9 +147,7 @@ def _concluded(
     if not conditions:
         raise LowbenchError(f"No image of {split.title} has the {design.attribute} {' or '.join(design.values)}.")
     measurer = measuring.Measurer(db, split, board, conditions, reporter)
-    notes = []
-    if design.size < _LEAST_SIZE_OF_A_FINDING:
-        notes.append(f"With {design.size:,} images in a mix, this is a demonstration and not a finding.")
+    notes = engine.size_notes(design.size)
     if (spread := max(mix.spread[name] for mix in mixes for name in board.classes)) > 0.02:
         notes.append(f"The mixes differ by up to {spread:.0%} in a class's instances, and so not in their light alone.")
     return Study(

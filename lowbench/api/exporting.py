@@ -1,5 +1,6 @@
-"""Writing a dataset out again: for another framework, through an enhancer, or darkened."""
+"""Writing a dataset out again: for another framework, through an enhancer, darkened, or as a bright set."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +14,9 @@ from lowbench.api.arguments import PathLike, listed, require_range, require_seed
 from lowbench.api.datasets import DatasetSummary, add_dataset, require_dataset_name
 from lowbench.api.workers import pool_for
 from lowbench.common import digests, folders
-from lowbench.common.errors import LowbenchError, NotReady, unknown
+from lowbench.common.errors import LowbenchError, NotReady, count, unknown
 from lowbench.common.reporter import Reporter
-from lowbench.data import darken, images, prediction_lookup, reading, writing
+from lowbench.data import bright, darken, images, prediction_lookup, reading, writing
 from lowbench.data.dataset import Sample, Split
 from lowbench.data.writing import Entry
 from lowbench.plugin.outputs import Image
@@ -104,8 +105,7 @@ def darken_dataset(
         require_range("Each number of stops", level, 0, 16)
     target = folders.absolute(out) if out else folders.home() / "data" / name
     with Reporter(quiet) as reporter, database.opened() as db:
-        if name in registry.locations(db):
-            raise LowbenchError(f"There is a dataset called {name} already. Choose another with --name.")
+        _require_new(db, name)
         source = opening.open_split(db, dataset, split, reporter)
         opening.require_images(source)
         _require_outside(db, dataset, target)
@@ -132,6 +132,56 @@ def darken_dataset(
             made = reporter.each("Darkening", darkened, range(len(source.samples)))
             writing.write_coco(folder, source.dataset, split_name, [entry for entries in made for entry in entries])
     return add_dataset(name, target, quiet=quiet)
+
+
+def bright_dataset(
+    source: str,
+    dark: str,
+    *,
+    name: str | None = None,
+    per_class: Iterable[int] = bright.PER_CLASS,
+    out: PathLike | None = None,
+    seed: int = 0,
+    quiet: bool = False,
+) -> DatasetSummary:
+    """Make and add a set of bright images with the dark dataset's classes, one class an image.
+
+    `per_class` is for training, validation and testing. A class with fewer images is split in that proportion.
+    """
+    name, counts = name or f"{source}-bright", list(per_class)
+    require_dataset_name(name)
+    require_seed(seed)
+    if len(counts) != 3 or min(counts) < 0 or not counts[0] * counts[2]:
+        raise LowbenchError("Give the images of a class as TRAIN,VAL,TEST, such as 250,150,250.")
+    target = folders.absolute(out) if out else folders.home() / "data" / name
+    with Reporter(quiet) as reporter, database.opened() as db:
+        _require_new(db, name)
+        origin, model = (opening.open_dataset(db, each, reporter) for each in (source, dark))
+        _require_outside(db, source, target)
+        _require_outside(db, dark, target)
+        if unseen := sum(sample.image is None for sample in model.listed):
+            reporter.problem(f"{count(unseen, 'image')} of {dark} are not here, so copies of those cannot be kept out.")
+        choice = bright.choose(origin, model, (counts[0], counts[1], counts[2]), seed)
+        if not choice.splits["test"]:
+            raise LowbenchError(f"{source} has too few bright images of the classes of {dark}. Are its images present?")
+        reporter.say(
+            f"Left out: {count(choice.too_dark, 'dark image')}, and {choice.copies_of_dark:,} that {dark} has too"
+        )
+        found = Counter(sample.label for own in choice.splits.values() for sample in own)
+        if short := [f"{each} {found[each]}" for each in model.classes if found[each] < sum(counts)]:
+            reporter.say(f"Classes with fewer than {sum(counts):,} images: {', '.join(short)}")
+        relabelled = msgspec.structs.replace(origin, classes=model.classes, class_ids=model.class_ids, partial=False)
+        with writing.new_folder(target) as folder:
+            for split in (Split(relabelled, role, own) for role, own in choice.splits.items() if own):
+                names = _copied(split, folder / "images" / split.name, reporter)
+                entries = [Entry(each, each.serial, file) for each, file in zip(split.samples, names, strict=True)]
+                writing.write_coco(folder, relabelled, split.name, entries)
+    return add_dataset(name, target, quiet=quiet)
+
+
+def _require_new(db: Database, name: str) -> None:
+    if name in registry.locations(db):
+        raise LowbenchError(f"There is a dataset called {name} already. Choose another with --name.")
 
 
 def _require_outside(db: Database, dataset: str, target: Path) -> None:

@@ -9,10 +9,11 @@ from lowbench.api.arguments import PathLike, listed
 from lowbench.common import digests, folders
 from lowbench.common.errors import LowbenchError, count, some, unknown
 from lowbench.common.reporter import Reporter
-from lowbench.data import demo, files, reading, user_lists
+from lowbench.data import demo, files, joining, reading, user_lists
 from lowbench.data.dataset import Dataset, Split
 from lowbench.results.boards import Boards
 from lowbench.results.recording import Recorder
+from lowbench.scoring.protocols import CLASSIFICATION
 from lowbench.store import datasets as registry
 
 
@@ -20,6 +21,8 @@ def open_dataset(db: Database, name: str, reporter: Reporter) -> Dataset:
     locations = registry.locations(db)
     if name == demo.NAME:
         dataset = demo.build(reporter)
+    elif name.count("+") == 1:
+        dataset = joining.join(*(open_dataset(db, part, reporter) for part in name.split("+")))
     elif name not in locations:
         known = unknown("dataset", name, [demo.NAME, *locations])
         raise LowbenchError(f"{known} Add one with: lowbench data add NAME PATH")
@@ -73,6 +76,8 @@ def require_images(split: Split) -> None:
 
 
 def boards_for(split: Split, only_classes: str | Iterable[str], protocol: str | None) -> Boards:
+    if (protocol or "").lower() == CLASSIFICATION.name:
+        raise LowbenchError("Classifiers are trained and scored by `lowbench study bright-dark`.")
     return Boards.of(split, class_names(split.dataset, only_classes), protocol)
 
 

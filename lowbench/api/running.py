@@ -102,7 +102,6 @@ def run(
             finally:
                 runs.record_failures(db, failures.recorded)
 
-        pixels = digests.of_value([sample.image.sha256 for sample in part.samples if sample.image])
         recorder, ids = Recorder(db, whole.dataset, reporter), []
         for route, pipeline in pipelines.items():
             last, models = pipeline.definition.stages[-1], [grid.models[index] for index in route]
@@ -115,7 +114,7 @@ def run(
                 else:
                     board = boards.for_detector(last.labels, own.classes if own and own.dataset == dataset else None)
                 entrant, raw = (
-                    _entrant(pipelines[route[start:]], models[start:], part, pixels, board, own.origin if own else None)
+                    _entrant(pipelines[route[start:]], models[start:], part, board, own.origin if own else None)
                     for start in (0, -1)
                 )
                 ids.append(
@@ -138,7 +137,7 @@ def _trained_on(
 
 
 def _entrant(
-    pipeline: plan.Pipeline, models: list[Model], split: Split, pixels: str, board: Board, origin: Origin | None
+    pipeline: plan.Pipeline, models: list[Model], split: Split, board: Board, origin: Origin | None
 ) -> runs.Entrant:
     seed, is_recast = pipeline.definition.seed, board.task == "proposal" and models[-1].offer.kind == "detector"
     return runs.Entrant(
@@ -151,6 +150,6 @@ def _entrant(
         pipeline.definition,
         [Stage(m.label, m.offer.licence, m.offer.url, m.offer.training_data, m.offer.classical) for m in models],
         [(sample.name, key) for sample, key in zip(split.samples, pipeline.keys, strict=True)],
-        pixels,
+        split.pixels,
         origin,
     )

@@ -21,7 +21,7 @@ from lowbench.results.recording import Recorder
 from lowbench.scoring.protocols import DEFAULT_SCORE_THRESHOLD
 from lowbench.store import database, datasets, runs
 from lowbench.store.predictions import NO_CLASS
-from lowbench.store.records import Origin, Result
+from lowbench.store.records import ELSEWHERE, Origin, Result
 from lowbench.studies.mixing import splits_of
 
 _LONGEST_NAME = 200
@@ -110,7 +110,7 @@ def _origin(
         or re.sub(rf"[\W_]*({re.escape(mix.name)}|seed[-_]?{seed}\b)", "", name, flags=re.I).strip("-_ ")
         or "outside"
     )
-    return Origin(trainer, f"elsewhere: {trainer}", seed, mix.name, mix.id)
+    return Origin(trainer, f"{ELSEWHERE}: {trainer}", seed, mix.name, mix.id)
 
 
 def _control(db: Database, reference: str | None, name: str, origin: Origin | None, board: str) -> str | None:

@@ -16,6 +16,7 @@ from lowbench.plugin import parameters, specs
 from lowbench.plugin.identity import Model
 from lowbench.results import boards
 from lowbench.running.catalog import Catalog
+from lowbench.running.pictures import Enhanced
 from lowbench.running.trainings import Coach, Lesson
 from lowbench.store import database, trained as registry
 from lowbench.store.records import Mix, TrainedModel
@@ -65,7 +66,7 @@ def train(
             ):
                 raise LowbenchError(f"'{name}' cannot name the model. Use no spaces or ':,=+', and no plugin's name.")
             model = trainer_with(catalog, trainer, {"epochs": epochs, "batch": batch, "size": image_size})
-            coach = Coach(db, model, enhancer, from_scratch, catalog, pool, reporter)
+            coach = Coach(db, model, Enhanced(enhancer, catalog, pool, reporter), from_scratch, pool, reporter)
             if coach.finished(lesson, seed):
                 reporter.say("Nothing to train: it was trained in this way before")
             elif not (from_scratch or model.offer.weights_sha256 or model.values.get("weights")):
@@ -78,14 +79,17 @@ def list_trained() -> list[TrainedModel]:
         return registry.load(db)
 
 
-def trainer_with(catalog: Catalog, text: str, settings: Mapping[str, int | None]) -> Model:
+def trainer_with(catalog: Catalog, text: str, settings: Mapping[str, object], task: str = "detection") -> Model:
     """`settings` stand for the parameters that the text does not give."""
     name, given = parameters.parse(text)
-    return catalog.registered(name, {key: str(v) for key, v in settings.items() if v is not None} | given, ["trainer"])
+    model = catalog.registered(name, {key: str(v) for key, v in settings.items() if v is not None} | given, ["trainer"])
+    if model.offer.task != task:
+        raise LowbenchError(f"{name} is a trainer for {model.offer.task}, and this is {task}.")
+    return model
 
 
 def lesson_of(mix: Mix, dataset: Dataset, classes: list[str]) -> Lesson:
-    return _usable(Lesson(*splits_of(mix, dataset, dataset.split()), classes, mix))
+    return usable(Lesson(*splits_of(mix, dataset, dataset.split()), classes, mix))
 
 
 def _whole_lesson(
@@ -111,15 +115,15 @@ def _whole_lesson(
     kept = leaks.without(train, aside.samples)
     if copies := len(whole.samples) - len(kept.samples) - len(aside.samples) * (aside.name == whole.name):
         reporter.say(f"Leaving out {count(copies, 'training image')} with a copy among the validation or test images")
-    return _usable(Lesson(kept, aside, classes))
+    return usable(Lesson(kept, aside, classes))
 
 
-def _usable(lesson: Lesson) -> Lesson:
+def usable(lesson: Lesson) -> Lesson:
     for split in (lesson.train, lesson.validation):
         opening.require_images(split)
         _require_readable(split)
     columns = [lesson.train.dataset.classes.index(name) for name in lesson.classes]
-    if not lesson.train.instances()[:, columns].any():
+    if not (lesson.train.instances()[:, columns].any() or any(each.label for each in lesson.train.samples)):
         raise LowbenchError(f"The training images hold no object of {some(lesson.classes, 12)}.")
     return lesson
 

@@ -61,9 +61,19 @@ def list_all(as_json: options.Json = False) -> None:
 
 
 @app.command()
-def stats(name: _Name = None, dataset: _NameOption = None, as_json: options.Json = False) -> None:
+def stats(
+    name: _Name = None,
+    dataset: _NameOption = None,
+    figure: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="Also draw it, as .svg, .pdf or .png.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
     """Count images and objects by split, class and slice."""
-    summaries = [lowbench.dataset_stats(each) for each in _chosen(name or dataset)]
+    summaries = [
+        lowbench.dataset_stats(each, figure=figure)
+        for each in _chosen(_required(name or dataset) if figure else name or dataset)
+    ]
     if as_json:
         return print_json(summaries[0] if name or dataset else summaries)
     for summary in summaries:
@@ -76,9 +86,24 @@ def stats(name: _Name = None, dataset: _NameOption = None, as_json: options.Json
         widest = max(splits, key=lambda split: split.images)
         classes = {key: [split.classes[key] for split in splits] for key in widest.classes}
         slices = {key: [split.slices.get(key, 0) for split in splits] for key in widest.slices}
-        for title, table in ((_title(summary), totals), ("Objects by class", classes), ("Images by slice", slices)):
-            rows = [(key, *(f"{number:,}" for number in numbers)) for key, numbers in table.items()]
-            print_table(["", *summary.splits], rows, title)
+        crowding = {
+            key: [split.by_number_of_objects()[key] for split in splits] for key in widest.by_number_of_objects()
+        }
+        tables = {
+            _title(summary): totals,
+            "Objects by class": classes,
+            "Images by their number of objects": crowding,
+            "Images by slice": slices,
+        }
+        for title, table in tables.items():
+            whole = widest.objects if table is classes else widest.images
+            shares = {
+                key: [f"{max(numbers) / max(whole, 1):.1%}"] * (table is not totals) for key, numbers in table.items()
+            }
+            rows = [(key, *(f"{number:,}" for number in numbers), *shares[key]) for key, numbers in table.items()]
+            print_table(["", *summary.splits, *["Share"] * (table is not totals)], rows, title)
+        most = max(widest.objects_per_image, default=0)
+        print(f"Objects an image: {widest.objects / max(widest.images, 1):.2f}, and at most {most}")
     return None
 
 
@@ -154,13 +179,27 @@ def darken(
     as_json: options.Json = False,
 ) -> None:
     """Make and add a darkened copy of a split."""
-    try:
-        levels = [float(each) for each in stops.split(",")]
-    except ValueError:
-        raise lowbench.LowbenchError(f"--stops takes numbers with commas between them, not '{stops}'.") from None
+    levels = options.numbers("--stops", stops, float)
     made = lowbench.darken_dataset(
         _required(source or dataset), name=name, stops=levels, split=split, out=out, seed=seed
     )
+    _report_added(made, as_json)
+
+
+@app.command()
+def bright(
+    dark: Annotated[str, typer.Option(metavar="NAME", help="The dark dataset, whose classes it gets.")],
+    source: _RequiredName = None,
+    dataset: _NameOption = None,
+    name: Annotated[str | None, typer.Option("--name", help="Of the new dataset. By default, NAME-bright.")] = None,
+    per_class: Annotated[str, typer.Option(metavar="TRAIN,VAL,TEST", help="Images of each class.")] = "250,150,250",
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, in lowbench's home.")] = None,
+    seed: Annotated[int, typer.Option(help="Of the draw.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Make and add a dark dataset's bright counterpart, from COCO."""
+    counts = options.numbers("--per-class", per_class, int)
+    made = lowbench.bright_dataset(_required(source or dataset), dark, name=name, per_class=counts, out=out, seed=seed)
     _report_added(made, as_json)
 
 

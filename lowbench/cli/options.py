@@ -1,11 +1,14 @@
 """Options that several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from lowbench.common.errors import LowbenchError
+
+Number = TypeVar("Number")
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on stdout.")]
 PluginFiles = Annotated[
@@ -56,3 +59,10 @@ def only(kind: str, models: list[str] | None) -> str | None:
     if models and len(models) > 1:
         raise LowbenchError(f"This command takes one --{kind}, not {len(models)}.")
     return models[0] if models else None
+
+
+def numbers(option: str, text: str, kind: Callable[[str], Number]) -> list[Number]:
+    try:
+        return [kind(each) for each in text.split(",")]
+    except ValueError:
+        raise LowbenchError(f"{option} takes numbers with commas between them, not '{text}'.") from None

@@ -1,14 +1,16 @@
 """Checks a dataset for what would stop a run, and for what a careful user should know."""
 
+import itertools
 from collections import defaultdict
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
 
 from lowbench.common.errors import LowbenchError
 from lowbench.common.reporter import Reporter
-from lowbench.data import images
-from lowbench.data.dataset import OBJECT, USUAL_SPLITS, Dataset, Sample
+from lowbench.data import images, likeness
+from lowbench.data.dataset import ALL, OBJECT, USUAL_SPLITS, Dataset, Sample
 
 
 class Remark(msgspec.Struct, frozen=True):
@@ -39,8 +41,8 @@ def audit(dataset: Dataset, reporter: Reporter) -> Audit:
     for remarks in reporter.each("Decoding images", lambda sample: _examine(sample, dataset.exif), dataset.samples):
         for what, image in remarks:
             found[what].append(image)
-    if copies := _copies_across_splits(dataset):
-        found["identical to an image of another split"] = copies
+    for what, pair in _copies_across_splits(dataset):
+        found[what].append(pair)
     remarks_found = [Remark(what, what in _ERRORS, names) for what, names in found.items()]
     remarks_found.sort(key=lambda remark: (not remark.error, remark.what))
     passed = not any(remark.error for remark in remarks_found)
@@ -66,14 +68,18 @@ def _examine(sample: Sample, exif: bool) -> list[tuple[str, str]]:
     return found
 
 
-def _copies_across_splits(dataset: Dataset) -> list[str]:
-    by_content = defaultdict(list)
-    for split in dataset.splits.keys() & set(USUAL_SPLITS):
-        for sample in dataset.split(split).samples:
-            if sample.image:
-                by_content[sample.image.sha256].append((sample.name, split))
-    return sorted(
-        " = ".join(f"{name} ({split})" for name, split in sorted(copies))
-        for copies in by_content.values()
-        if len({split for _, split in copies}) > 1
+def _copies_across_splits(dataset: Dataset) -> Iterator[tuple[str, str]]:
+    usual = [name for name in USUAL_SPLITS if name in dataset.splits]
+    names = (
+        usual if usual[1:] else [name for name in dataset.splits if name != ALL and name not in dataset.listed_splits]
     )
+    for a, b in itertools.combinations(map(dataset.split, names), 2):
+        by_content = {sample.image.sha256: row for row, sample in enumerate(b.samples) if sample.image}
+        same = {
+            (row, by_content[s.image.sha256])
+            for row, s in enumerate(a.samples)
+            if s.image and s.image.sha256 in by_content
+        }
+        for i, j in sorted(same | set(likeness.pairs(a.samples, b.samples))):
+            pair = " = ".join(sorted([f"{a.samples[i].name} ({a.name})", f"{b.samples[j].name} ({b.name})"]))
+            yield f"{'identical' if (i, j) in same else 'nearly identical'} to an image of another split", pair

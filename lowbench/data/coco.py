@@ -20,7 +20,17 @@ Id = int | str
 _Side = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 # COCO's own download also holds these, for the same images.
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_")
-_NOT_ATTRIBUTES = {"id", "file_name", "width", "height", "license", "date_captured", "photograph", "original"}
+_NOT_ATTRIBUTES = {
+    "id",
+    "file_name",
+    "width",
+    "height",
+    "license",
+    "date_captured",
+    "photograph",
+    "original",
+    "image_class",
+}
 
 
 class _Image(msgspec.Struct):
@@ -30,6 +40,7 @@ class _Image(msgspec.Struct):
     height: _Side | None = None
     photograph: str | None = None
     original: str | None = None
+    image_class: str | None = None
 
 
 class _Annotation(msgspec.Struct, gc=False):
@@ -187,6 +198,7 @@ def _sample(dataset: str, entry: _Entry, picture: ImageFile | None, original: Im
         (round(image.width), round(image.height)) if image.width and image.height else None,
         plain_id(image.id),
         original=original,
+        label=image.image_class,
     )
 
 

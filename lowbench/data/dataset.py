@@ -36,6 +36,8 @@ class ImageFile(msgspec.Struct, frozen=True, array_like=True, gc=False):
     orientation: int = 1
     """As EXIF numbers it."""
     luma: float = 0.0
+    fingerprint: bytes = b""
+    """Nearly the same for a resized, recompressed or darkened copy. Empty for a plain image."""
 
     def size(self, exif: bool) -> Size:
         return (self.height, self.width) if exif and self.orientation >= 5 else (self.width, self.height)
@@ -57,6 +59,8 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The id that an export gives where there is none."""
     original: ImageFile | None = None
     """The picture that the image was darkened from."""
+    label: str | None = None
+    """The class of the whole image, for classification."""
 
 
 class Dataset(msgspec.Struct, frozen=True, kw_only=True):
@@ -69,6 +73,8 @@ class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     """Each attribute that slices the images, with its values in the order that tables show them."""
     samples: list[Sample]
     splits: dict[str, list[int]]
+    listed_splits: list[str] = []
+    """Those that came from the user's lists."""
     default_split: str = "test"
     protocol: str = "coco"
     release: str | None = None
@@ -123,6 +129,10 @@ class Split:
     def digest(self) -> str:
         """Of the names and boxes. The pixels are left out, since labels alone are enough for scoring."""
         return digests.of_value(self.dataset.classes, [(stem(each.name), each.objects) for each in self.samples])
+
+    @cached_property
+    def pixels(self) -> str:
+        return digests.of_value([sample.image.sha256 for sample in self.samples if sample.image])
 
     @cached_property
     def objects(self) -> NDArray[Any]:

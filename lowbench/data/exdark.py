@@ -45,6 +45,7 @@ _LABELS = {name: index for index, name in enumerate(CLASSES)}
 
 class Row(NamedTuple):
     name: str
+    label: str
     light: str
     place: str
     split: str
@@ -92,6 +93,7 @@ def read(name: str, tree: Tree, partial: bool, pictures: Pictures) -> Dataset:
             {"light": row.light, "place": row.place},
             pack(boxes[row.name] or []),
             pictures.the_one(copies[stem(row.name)]),
+            label=row.label,
         )
         for row in rows
     ]
@@ -127,7 +129,7 @@ def parse_list(file: File) -> list[Row]:
             if not (text.isdecimal() and len(text) < 9 and 1 <= int(text) <= len(choices)):
                 raise file.bad_line(number, line, f"the {column} must be a number from 1 to {len(choices)}")
             values.append(choices[int(text) - 1])
-        row = Row(fields[0], *values[1:])
+        row = Row(fields[0], *values)
         if rows.setdefault(stem(row.name), row) != row:
             raise file.bad_line(number, line, "this image is listed earlier with other values")
     if not rows:

@@ -17,6 +17,7 @@ import PIL.ImageStat
 from lowbench.common import digests, folders
 from lowbench.common.errors import LowbenchError
 from lowbench.common.reporter import Reporter
+from lowbench.data import likeness
 from lowbench.data.dataset import USUAL_SPLITS, ImageFile, split_name
 from lowbench.data.files import File, Tree, the_one
 from lowbench.data.names import IMAGE_SUFFIXES, NameIndex, stem
@@ -34,6 +35,7 @@ WRITERS: dict[str, dict[str, Any]] = {
 # Recognised by content, since files carry the wrong extension. Pillow's other readers are left unused.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF")
 _ORIENTATION = 0x0112
+_ROUGH_SIDE = 64
 _DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError)
 
 
@@ -43,14 +45,14 @@ def decoding_rule(exif: bool) -> str:
 
 
 def decode(content: bytes, exif: bool, rough: bool = False) -> Image:
-    """Height × width × 3, uint8, RGB. Transparency is dropped. `rough` lets a JPEG decode at 1/8 of its size."""
+    """Height × width × 3, uint8, RGB. Transparency is dropped. `rough` lets a JPEG decode smaller."""
     PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False  # some libraries turn this on for the whole process
     try:
         picture: PIL.Image.Image = PIL.Image.open(io.BytesIO(content), formats=_FORMATS)
         if picture.width * picture.height > MAX_PIXELS:
             raise ValueError(f"{picture.width}×{picture.height} is over the limit of {MAX_PIXELS:,} pixels")
         if rough:
-            picture.draft(None, (1, 1))
+            picture.draft(None, (_ROUGH_SIDE, _ROUGH_SIDE))
         if exif:
             picture = PIL.ImageOps.exif_transpose(picture)
         if picture.mode.startswith("I;16"):  # convert() would clip these at 255
@@ -187,7 +189,13 @@ def measure(file: File) -> ImageFile:
         orientation = _exif(picture).get(_ORIENTATION)
     except (LowbenchError, *_DECODE_ERRORS):
         return ImageFile(file, digests.of_bytes(content), 0, 0)  # `run` and `data check` name it
-    luma = PIL.ImageStat.Stat(PIL.Image.fromarray(rough).convert("L")).mean[0]
+    grey = PIL.Image.fromarray(rough).convert("L")
+    turned = int(orientation or 1) if orientation in range(1, 9) else 1
     return ImageFile(
-        file, digests.of_bytes(content), *picture.size, int(orientation or 1) if orientation in range(1, 9) else 1, luma
+        file,
+        digests.of_bytes(content),
+        *picture.size,
+        turned,
+        PIL.ImageStat.Stat(grey).mean[0],
+        likeness.fingerprint(grey),
     )

@@ -95,7 +95,7 @@ def with_splits(dataset: Dataset, lists: dict[str, list[str]]) -> Dataset:
             notes.append(f"The split {split} cannot be used, since the dataset no longer has {some(lost)}.")
         else:
             splits[split] = sorted(place for place in found if place < len(dataset.samples))
-    return msgspec.structs.replace(dataset, splits=splits, notes=notes)
+    return msgspec.structs.replace(dataset, splits=splits, listed_splits=[*dataset.listed_splits, *lists], notes=notes)
 
 
 def _table(file: File) -> list[Row]:

@@ -64,6 +64,7 @@ def write_coco(folder: Path, dataset: Dataset, split: str, entries: Sequence[Ent
         sample = entry.sample
         size = dict(zip(("width", "height"), dataset.size_of(sample) or (), strict=False))
         own = {"id": entry.id, "file_name": entry.file_name, **size, "photograph": sample.photograph}
+        own |= {"image_class": sample.label} if sample.label else {}
         images.append(own | {"attributes": sample.attributes} | entry.extras)
         for label, box, area, crowd in np.frombuffer(sample.objects, OBJECT).tolist():
             ids = {"id": len(annotations) + 1, "image_id": entry.id, "category_id": dataset.class_ids[label]}

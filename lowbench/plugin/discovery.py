@@ -34,6 +34,7 @@ class Offer(msgspec.Struct, frozen=True):
     missing_modules: list[str]
     classical: bool
     stand_in: str | None
+    task: str
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -110,4 +111,5 @@ def _offer(source: Source, spec: Spec[Any]) -> Offer:
         [name for name in spec.requires if importlib.util.find_spec(name.partition(".")[0]) is None],
         bool(spec.classical),
         spec.stand_in,
+        str(spec.task),
     )

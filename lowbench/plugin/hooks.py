@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pluggy
 
-from lowbench.plugin.specs import Denoiser, Detector, Enhancer, Proposer, Trainer
+from lowbench.plugin.specs import Classifier, Denoiser, Detector, Enhancer, Proposer, Trainer
 
 PROJECT = "lowbench"
 
@@ -30,6 +30,11 @@ def lowbench_denoisers() -> Sequence[Denoiser] | None:
 @_hookspec
 def lowbench_proposers() -> Sequence[Proposer] | None:
     """Models that turn an image into boxes without classes."""
+
+
+@_hookspec
+def lowbench_classifiers() -> Sequence[Classifier] | None:
+    """Models that turn images into features and, once trained, into one class each."""
 
 
 @_hookspec

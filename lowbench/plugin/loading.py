@@ -5,6 +5,7 @@ import os
 import random
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -16,7 +17,7 @@ from lowbench.plugin import discovery, identity, libraries, outputs, reads
 from lowbench.plugin.context import Context
 from lowbench.plugin.namespace import Namespace
 from lowbench.plugin.survey import survey
-from lowbench.plugin.training import Trained, Training
+from lowbench.plugin.training import Features, Picture, Trained, Training
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -86,6 +87,23 @@ class LoadedModel:
         if not isinstance(trained, Trained):
             raise outputs.BadOutput(f"a trainer must return lowbench.Trained, not {type(trained).__name__}")
         return trained
+
+    def classify(self, pictures: Sequence[Picture]) -> Features:
+        with self._namespace.entered():
+            found = self._function(pictures)
+        if not isinstance(found, Features):
+            raise outputs.BadOutput(f"a classifier must return lowbench.Features, not {type(found).__name__}")
+        arrays = [np.array(each, np.float32) for each in (found.pooled, found.activation)]
+        sizes = {len(each) for each in (*arrays, found.labels) if each is not None}
+        if (
+            [each.ndim for each in arrays] != [2, 3]
+            or sizes != {len(pictures)}
+            or not all(np.isfinite(a).all() for a in arrays)
+        ):
+            raise outputs.BadOutput(
+                "each picture needs a vector and a map of finite numbers, and a label if any has one"
+            )
+        return Features(arrays[0], arrays[1], found.labels and list(map(str, found.labels)))
 
     def _seed(self, seed: int) -> None:
         self._context.seed = seed

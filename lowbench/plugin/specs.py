@@ -6,11 +6,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from lowbench.plugin.outputs import Detections, Image, Proposals
-from lowbench.plugin.training import Trained, Training
+from lowbench.plugin.training import Features, Picture, Trained, Training
 
 ImageFn = Callable[[Image], Image]
 DetectFn = Callable[[Image], Detections]
 ProposeFn = Callable[[Image], Proposals]
+ClassifyFn = Callable[[Sequence[Picture]], Features]
 TrainFn = Callable[[Training], Trained]
 
 Fn = TypeVar("Fn")
@@ -53,6 +54,8 @@ class Spec(Generic[Fn]):
     """Whether this is one of the simple baselines that `compare` holds every other enhancer or denoiser to."""
     stand_in: str | None = None
     """A parameter that names a folder. The model is then given that folder's image of the same name."""
+    task: str = "detection"
+    """Of a trainer: detection or classification."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not NAME.fullmatch(self.name):
@@ -82,10 +85,14 @@ class Proposer(Spec[ProposeFn]):
     kind = "proposer"
 
 
+class Classifier(Spec[ClassifyFn]):
+    kind = "classifier"
+
+
 class Trainer(Spec[TrainFn]):
     kind = "trainer"
 
 
 STAGE_TYPES = {spec.kind: spec for spec in (Detector, Proposer, Enhancer, Denoiser)}
 """The kinds that are called on an image."""
-SPEC_TYPES = {**STAGE_TYPES, Trainer.kind: Trainer}
+SPEC_TYPES = {**STAGE_TYPES, Classifier.kind: Classifier, Trainer.kind: Trainer}

@@ -13,9 +13,17 @@ CHECKPOINT = "checkpoint.pt"
 
 
 @dataclass(frozen=True)
-class Example:
+class Picture:
     image: Callable[[], Image]
     """Reads the pixels anew on each call."""
+    key: str
+    """The same wherever the pixels are, so that what was computed from them can be kept."""
+
+
+@dataclass(frozen=True)
+class Example(Picture):
+    """For classification it has one label, and no box."""
+
     xyxy: NDArray[np.float32]
     """Clipped to the image, and without crowd regions."""
     labels: NDArray[np.int64]
@@ -33,8 +41,8 @@ class Training:
     seed: int
     from_scratch: bool
     """False asks for published weights to start from, where the trainer has any."""
-    progress: Callable[[int, int], None]
-    """Call it with the steps done and the steps in all. It also tells lowbench that training has not hung."""
+    progress: Callable[..., None]
+    """Call it with the steps done and the steps in all. That, or a call with nothing, shows that it has not hung."""
     score: Callable[[Callable[[Image], Detections]], NDArray[np.float64]]
     """Each class's AP50:95 for a detector on the validation images. NaN for a class without objects."""
 
@@ -45,8 +53,19 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Features:
+    """What a classifier makes of some pictures, with a row for each."""
+
+    pooled: NDArray[np.float32]
+    activation: NDArray[np.float32]
+    """A coarse map over the whole image."""
+    labels: list[str] | None = None
+    """None for a backbone that was not trained on any classes here."""
+
+
+@dataclass(frozen=True)
 class Trained:
-    """A detector that some plugin registers, with its parameters. Paths among them lie in the job's folder."""
+    """A registered detector or classifier, with its parameters. Paths among them lie in the job's folder."""
 
     model: str
     parameters: Mapping[str, bool | int | float | str | Path] = field(default_factory=dict)

@@ -34,7 +34,7 @@ def of_pair(comparison: Comparison, metrics: Sequence[str]) -> list[Table]:
         rows = [([name, f"{group.images:,}"], group.metrics[metric]) for name, group in groups.items()]
         if rows := [row for row in rows if row[1].delta is not None]:
             tables.append(_table(f"{METRIC_NAMES[metric]} by {heading}", [heading.capitalize(), "Images"], rows))
-    return tables + (_why(comparison.explanation) if comparison.explanation else [])
+    return tables + (_why(comparison.explanation, comparison.board.task) if comparison.explanation else [])
 
 
 def of_baselines(comparisons: Sequence[Comparison], metrics: Sequence[str]) -> list[Table]:
@@ -130,12 +130,16 @@ def _data(comparison: Comparison) -> str:
     return f"{comparison.board.title}, {count(comparison.images, 'image')}"
 
 
-def _why(explanation: Explanation) -> list[Table]:
+def _why(explanation: Explanation, task: str) -> list[Table]:
     def counts(change: Change) -> list[str]:
         return [f"{number:,}" for number in msgspec.structs.astuple(change) if number is not None]
 
     threshold = explanation.score_threshold
-    at = "at IoU 0.7" if threshold is None else f"at IoU 0.5 and score ≥ {threshold:g}"
+    at = (
+        ("at IoU 0.7" if task == "proposal" else "in right answers")
+        if threshold is None
+        else f"at IoU 0.5 and score ≥ {threshold:g}"
+    )
     errors = [
         [kind, f"{each.count_a:,}", f"{each.count_b:,}", percent(each.cost_a), percent(each.cost_b)]
         for kind, each in explanation.errors.items()

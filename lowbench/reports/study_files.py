@@ -3,15 +3,18 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from lowbench.common import folders
 from lowbench.common.errors import LowbenchError
-from lowbench.reports import charts, study_tables, tables
-from lowbench.studies.findings import Study
+from lowbench.reports import charts, tables
+from lowbench.studies.findings import FeatureStudy, Study
 
 _DATA = "study.json"
+
+Findings = TypeVar("Findings", Study, FeatureStudy)
 
 
 def folder(out: str | os.PathLike[str] | None, name: str) -> Path:
@@ -22,10 +25,13 @@ def folder(out: str | os.PathLike[str] | None, name: str) -> Path:
     return target
 
 
-def write(study: Study, target: Path) -> Study:
+def write(study: Findings, files: Mapping[str, bytes], target: Path) -> Findings:
     """Returns the study with its files."""
-    files = report(study_tables.of_study(study), study_tables.curves(study))
-    return msgspec.structs.replace(study, files=save(study, files | {"scores.csv": scores_csv(study)}, target))
+    files = {_DATA: msgspec.json.format(msgspec.json.encode(study), indent=1), **files}
+    for name, content in files.items():
+        with folders.replacing(target / name) as file:
+            file.write(content)
+    return msgspec.structs.replace(study, files=[str(target / name) for name in files])
 
 
 def report(
@@ -41,17 +47,9 @@ def report(
     } | files
 
 
-def scores_csv(study: Study) -> bytes:
+def scores_csv(study: Study) -> dict[str, bytes]:
     headers = ["trainer", "mix", "seeds", "metric", "condition", "images", "value", "low", "high"]
-    return tables.as_csv([headers, *_rows(study)]).encode()
-
-
-def save(data: object, files: Mapping[str, bytes], target: Path) -> list[str]:
-    files = {_DATA: msgspec.json.format(msgspec.json.encode(data), indent=1), **files}
-    for name, content in files.items():
-        with folders.replacing(target / name) as file:
-            file.write(content)
-    return [str(target / name) for name in files]
+    return {"scores.csv": tables.as_csv([headers, *_rows(study)]).encode()}
 
 
 def _rows(study: Study) -> Iterator[list[object]]:

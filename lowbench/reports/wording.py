@@ -1,6 +1,6 @@
 """How scores are named and written, the same on the terminal and on the site."""
 
-from lowbench.store.records import Interval, Result
+from lowbench.store.records import ELSEWHERE, Interval, Result
 
 METRIC_NAMES = {
     "ap": "AP50:95",
@@ -15,6 +15,8 @@ METRIC_NAMES = {
     "ar_small": "AR small",
     "ar_medium": "AR medium",
     "ar_large": "AR large",
+    "balanced_accuracy": "Balanced accuracy",
+    "accuracy": "Accuracy",
     "detection_rate": "Detection rate",
     "hits_per_proposal": "Hits per proposal",
     "proposals_per_image": "Proposals per image",
@@ -67,7 +69,7 @@ def run_name(result: Result) -> str:
     origin = result.origin
     return (
         f"{result.name} ({origin.mix}, seed {origin.seed})"
-        if origin and origin.mix and not result.timings
+        if origin and origin.mix and origin.recipe.startswith(ELSEWHERE)
         else result.name
     )
 

@@ -8,21 +8,19 @@ from lowbench.data.dataset import Split
 from lowbench.data.prediction_lookup import Placed
 from lowbench.plugin.identity import Identity
 from lowbench.store import predictions
-from lowbench.store.records import Definition, Origin, Stage
+from lowbench.store.records import ELSEWHERE, Definition, Origin, Stage
 from lowbench.store.runs import Entrant
-
-_ELSEWHERE = "elsewhere"
 
 
 def entry(name: str, origin: Origin | None) -> str:
-    return digests.of_value(_ELSEWHERE, name, origin)[:16]
+    return digests.of_value(ELSEWHERE, name, origin)[:16]
 
 
 def store(db: Database, name: str, placed: Placed, split: Split, origin: Origin | None) -> Entrant:
     arrays = [digests.of_bytes(array.tobytes()) for array in (placed.image, placed.xywh, placed.score, placed.label)]
     content = digests.of_value(arrays, placed.names, [sample.name for sample in split.samples])
     identity = Identity("detector", name, {}, {}, [("predictions", content)], {}, {}, placed.vocabulary)
-    definition = Definition([identity], _ELSEWHERE, 0, _ELSEWHERE, "unknown")
+    definition = Definition([identity], ELSEWHERE, 0, ELSEWHERE, "unknown")
     pipeline = predictions.pipeline_id(db, definition)
     starts = np.searchsorted(placed.image, np.arange(len(split.samples) + 1)).tolist()
 
@@ -35,6 +33,6 @@ def store(db: Database, name: str, placed: Placed, split: Split, origin: Origin 
         return predictions.Prediction(pipeline, str(image), boxes, [])
 
     if len(predictions.images_done(db, pipeline)) < len(split.samples):
-        predictions.save(db, map(prediction, range(len(split.samples))), _ELSEWHERE)
+        predictions.save(db, map(prediction, range(len(split.samples))), ELSEWHERE)
     images = [(sample.name, str(image)) for image, sample in enumerate(split.samples)]
     return Entrant(name, entry(name, origin), pipeline, definition, [Stage(name, None, None, [])], images, None, origin)

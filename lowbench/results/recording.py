@@ -55,7 +55,7 @@ class Recorder:
             board, key = result.board, (result.board.split, result.board.split_digest, result.images)
             if key not in splits:
                 split = split_of(result, self._dataset)
-                splits[key] = (split, _slicing(split)) if split else None
+                splits[key] = (split, slicing_of(split)) if split else None
             if (known := splits[key]) is None:
                 continue
             split, slicing = known
@@ -86,12 +86,12 @@ class Recorder:
 
         stored = predictions.load(self._db, pipeline, [key for _, key in images])
         with compiling.announced(self._reporter.status):
-            return scoring.score(stored, definition, split, board, threshold, _stamp(_slicing(split), threshold))
+            return scoring.score(stored, definition, split, board, threshold, _stamp(slicing_of(split), threshold))
 
 
-def _slicing(split: Split) -> str:
+def slicing_of(split: Split) -> str:
     members = [(name, np.packbits(images).tobytes()) for name, images in split.slices.items()]
-    return digests.of_value(members, split.photographs.tobytes())
+    return digests.of_value(members, split.photographs.tobytes(), [sample.label for sample in split.samples])
 
 
 def _stamp(slicing: str, threshold: float) -> str:

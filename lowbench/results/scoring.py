@@ -1,30 +1,40 @@
 """Scores a pipeline's stored predictions against a split's labels. Importing this imports Numba."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lowbench.data.dataset import Split
+from lowbench.data.dataset import OBJECT, Split, pack
 from lowbench.scoring import bootstrap
 from lowbench.scoring.evaluation import Evaluation, Scores
 from lowbench.scoring.matching import Flags, Predicted, Truth
 from lowbench.scoring.protocols import DEFAULT_RESAMPLES, PROTOCOLS
-from lowbench.store.predictions import Stored
+from lowbench.store.predictions import WHOLE_IMAGE, Stored
 from lowbench.store.records import Board, ClassResult, Definition, Interval, Metrics, Scored, SliceResult, Timing
 
 
 def evaluate(stored: Stored, mapping: dict[str, str], split: Split, board: Board) -> Evaluation:
-    objects = split.objects
+    objects, images = split.objects, split.object_images
+    if board.task == "classification":
+        objects, images = _whole_images(split)
     labels = _indexes(split.dataset.classes, board.classes)[objects["label"]]
     kept = labels >= 0
-    truth = Truth(split.object_images[kept], labels[kept], *(objects[name][kept] for name in ("xywh", "area", "crowd")))
+    truth = Truth(images[kept], labels[kept], *(objects[name][kept] for name in ("xywh", "area", "crowd")))
     labels = stored.label
-    if board.task == "detection":
+    if board.task != "proposal":
         labels = _indexes([mapping.get(name) for name in stored.names], board.classes)[labels]
     rows = np.flatnonzero(labels >= 0) if (labels < 0).any() else slice(None)
     predicted = Predicted(stored.image[rows], labels[rows], stored.xywh[rows], stored.score[rows])
     return Evaluation(truth, predicted, len(split.samples), len(board.classes), PROTOCOLS[board.protocol])
+
+
+def _whole_images(split: Split) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """To the matcher, an image's class is one object, and a classifier's answer a box in the same place."""
+    labels = _indexes([sample.label for sample in split.samples], split.dataset.classes)
+    objects = pack([(label, *WHOLE_IMAGE) for label in labels[labels >= 0].tolist()])
+    return np.frombuffer(objects, OBJECT), np.flatnonzero(labels >= 0).astype(np.int32)
 
 
 def whole_and_slices(split: Split) -> list[Flags]:
@@ -35,7 +45,7 @@ def score(
     stored: Stored, definition: Definition, split: Split, board: Board, score_threshold: float, scored_with: str
 ) -> Scored:
     mapping, unnamed = {}, []
-    if board.task == "detection":
+    if board.task != "proposal":
         everything = split.dataset.map_labels({*(definition.stages[-1].labels or ()), *stored.names})
         mapping = {label: target for label, target in everything.items() if target in board.classes}
         unnamed = [name for name in board.classes if name not in mapping.values()]
@@ -63,7 +73,7 @@ def _slice_result(scores: Scores, extras: Metrics, draws: dict[str, bootstrap.Dr
         name: ClassResult(
             own.objects, own.detections, own.metrics, _intervals({m: each.of_class(label) for m, each in draws.items()})
         )
-        for label, (name, own) in enumerate(zip(board.classes, scores.classes, strict=False))  # proposers have none
+        for label, (name, own) in enumerate(zip(board.classes, scores.classes, strict=False))  # only detectors have any
     }
     return SliceResult(
         scores.images, scores.objects, scores.metrics | extras, _intervals(draws), by_class, scores.curves

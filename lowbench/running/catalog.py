@@ -72,13 +72,15 @@ class Catalog:
     def model(self, text: str, kinds: Sequence[str]) -> Model:
         """The model written `name` or `name:key=value`."""
         name, given = parameters.parse(text)
-        if not (trained := self.trained.get(name)) or "detector" not in kinds:
+        if not (trained := self.trained.get(name)):
             return self.registered(name, given, kinds)
+        if (kind := "detector" if trained.task == "detection" else "classifier") not in kinds:
+            raise LowbenchError(f"{name} is a trained {kind}, and no {kinds[0]}.")
         files = {key: str(trained.folder / path) for key, path in trained.product.files.items()}
         if lost := [path for path in files.values() if not Path(path).exists()]:
             raise Unusable(f"{lost[0]} is gone. Train it again.")
         try:
-            model = self.registered(trained.product.model, trained.product.values | files | given, ["detector"])
+            model = self.registered(trained.product.model, trained.product.values | files | given, [kind])
         except LowbenchError as error:
             raise Unusable(f"{error} It needs the --plugin that it was trained with.") from error
         offer = msgspec.structs.replace(model.offer, training_data=trained.trained_on)
@@ -90,7 +92,10 @@ class Catalog:
         named = self._named(name, kinds)
         if not named:
             if other := next((offer for offer in self.offers if offer.name == name), None):
-                raise LowbenchError(f"'{name}' is no {kinds[0]}. Give it as --{other.kind}.")
+                raise LowbenchError(
+                    f"'{name}' is no {kinds[0]}. "
+                    + (f"Give it as --{other.kind}." if other.kind != "classifier" else "It is a classifier.")
+                )
             known = (offer.name for offer in self.offers if offer.kind in kinds)
             message = unknown(kinds[0] if len(kinds) < len(SPEC_TYPES) else "model", name, known)
             if self.broken:

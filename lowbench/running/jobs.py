@@ -1,7 +1,6 @@
 """A training job as it travels to a worker, and as the trainer sees it there."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,12 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from lowbench.data import images
 from lowbench.data.dataset import OBJECT, Split
 from lowbench.plugin.loading import LoadedModel
 from lowbench.plugin.outputs import BadOutput, Detections, Image
 from lowbench.plugin.parameters import spell
-from lowbench.plugin.training import Example, Trained, Training
+from lowbench.plugin.training import Example, Picture, Trained, Training
 from lowbench.store.records import Product
 
 _TRIAL_SECONDS = 3.0
@@ -35,27 +33,37 @@ class _Enough(BaseException):
     """Ends a trial, past any `except Exception` of the trainer's."""
 
 
-def examples(split: Split, classes: Sequence[str], enhanced: Sequence[Path] | None) -> list[Example]:
-    """`enhanced` are the files that stand in for the images."""
+def classified(
+    split: Split, pictures: Sequence[Picture], classes: Sequence[str], shuffle: np.random.Generator | None
+) -> list[Example]:
+    labels = np.array([classes.index(sample.label or "") for sample in split.samples], np.int64)[:, None]
+    labels = shuffle.permutation(labels) if shuffle else labels
+    return [
+        Example(each.image, each.key, np.empty((0, 4), np.float32), own)
+        for each, own in zip(pictures, labels, strict=True)
+    ]
+
+
+def boxed(split: Split, pictures: Sequence[Picture], classes: Sequence[str]) -> list[Example]:
     dataset = split.dataset
     codes = np.array([classes.index(name) if name in classes else -1 for name in dataset.classes])
     found = []
-    for number, sample in enumerate(split.samples):
+    for picture, sample in zip(pictures, split.samples, strict=True):
         assert sample.image
         objects = np.frombuffer(sample.objects, OBJECT)
         xyxy = objects["xywh"].reshape(-1, 2, 2).cumsum(axis=1).clip(0, sample.image.size(dataset.exif))
         kept = (codes[objects["label"]] >= 0) & ~objects["crowd"] & (xyxy[:, 1] > xyxy[:, 0]).all(axis=1)
-        read = functools.partial(images.read, enhanced[number] if enhanced else sample.image, dataset.exif, sample.name)
-        found.append(Example(read, xyxy[kept].reshape(-1, 4).astype(np.float32), codes[objects["label"][kept]]))
+        boxes = xyxy[kept].reshape(-1, 4).astype(np.float32)
+        found.append(Example(picture.image, picture.key, boxes, codes[objects["label"][kept]]))
     return found
 
 
 def carry_out(trainer: LoadedModel, job: Job, progress: Callable[[int, int], None]) -> Product:
     last = (0, 1)
 
-    def note(done: int, total: int) -> None:
+    def note(done: int | None = None, total: int = 1) -> None:
         nonlocal last
-        progress(*(last := (int(done), int(total))))
+        progress(*(last := last if done is None else (int(done), int(total))))
 
     def score(detect: Callable[[Image], Detections]) -> NDArray[np.float64]:
         from lowbench.scoring import validation
@@ -63,7 +71,7 @@ def carry_out(trainer: LoadedModel, job: Job, progress: Callable[[int, int], Non
         found = []
         for example in job.validation:
             found.append(detect(example.image()))
-            progress(*last)
+            note()
         return validation.ap_by_class(job.validation, found, job.classes)
 
     given = Training(job.classes, job.examples, job.validation, job.folder, job.seed, job.from_scratch, note, score)

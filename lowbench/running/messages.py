@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from lowbench.common.errors import NotReady
 from lowbench.data.dataset import ImageFile
 from lowbench.data.fidelity import Fidelity
 from lowbench.plugin.identity import Model
 from lowbench.plugin.outputs import Proposals
 from lowbench.running.receipts import Target
+from lowbench.store.records import Failure
 
 Route = tuple[int, ...]
 """Models in the order that an image passes them, by their index: a pipeline, or the start of several."""
@@ -103,6 +105,12 @@ class Finished:
 
     value: Any = None
     failure: Failed | None = None
+
+    def of(self, model: Model) -> Any:
+        """The value, where nothing can go on without it."""
+        if self.failure:
+            raise NotReady(str(Failure(str(model), None, self.failure.reason, self.failure.log, [])))
+        return self.value
 
 
 Event = Began | Downloading | Advanced | Computed | Failed | Finished

@@ -3,7 +3,6 @@
 import re
 import tempfile
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 import filelock
 import msgspec
+import numpy as np
 from sqlite_utils import Database
 
 from lowbench.common import digests, folders
@@ -18,14 +18,14 @@ from lowbench.common.errors import LowbenchError, NotReady
 from lowbench.common.memo import Memo
 from lowbench.common.reporter import Reporter
 from lowbench.data.dataset import Split
-from lowbench.plugin.identity import Identity, Model
-from lowbench.plugin.training import CHECKPOINT
-from lowbench.running import grid as grids, jobs, rendering
-from lowbench.running.catalog import Catalog
-from lowbench.running.messages import Advanced, Event, Finished
+from lowbench.plugin.identity import Model
+from lowbench.plugin.training import CHECKPOINT, Example
+from lowbench.running import jobs, pictures
+from lowbench.running.messages import Advanced, Event
+from lowbench.running.pictures import Enhanced
 from lowbench.running.pool import Pool
 from lowbench.store import runs, trained as registry
-from lowbench.store.records import Failure, Mix, Origin, TrainedModel
+from lowbench.store.records import Mix, Origin, TrainedModel
 
 
 @dataclass(frozen=True)
@@ -40,30 +40,22 @@ class Lesson:
     @cached_property
     def digest(self) -> str:
         parts = (self.train, self.validation)
-        return digests.of_value([(each.digest, [s.image and s.image.sha256 for s in each.samples]) for each in parts])
+        return digests.of_value(
+            [(each.digest, [(s.image and s.image.sha256, s.label) for s in each.samples]) for each in parts]
+        )
 
 
 class Coach:
     """One trainer with its settings, behind one enhancer or none."""
 
     def __init__(
-        self,
-        db: Database,
-        trainer: Model,
-        enhancer: str | None,
-        from_scratch: bool,
-        catalog: Catalog,
-        pool: Pool,
-        reporter: Reporter,
+        self, db: Database, trainer: Model, enhanced: Enhanced, from_scratch: bool, pool: Pool, reporter: Reporter
     ) -> None:
         self._db, self._trainer, self._from_scratch = db, trainer, from_scratch
-        self._pool, self._reporter = pool, reporter
-        self._chain = grids.chain(grids.stages(enhancer, None), catalog) if enhancer else None
-        self._models = [*(self._chain.models.values() if self._chain else ()), trainer]
-        self._identities: list[Identity] = []
-        for model in self._models:
-            reporter.status(f"Loading the {model}")
-            self._identities.append(_value(pool.call_apart("identify", model), model).identity)
+        self._enhanced, self._pool, self._reporter = enhanced, pool, reporter
+        reporter.status(f"Loading the {trainer}")
+        self._models = [*enhanced.models, trainer]
+        self._identities = [*enhanced.identities, pool.call_apart("identify", trainer).of(trainer).identity]
         self.label = "+".join(model.label for model in self._models)
 
     def recipe(self, lesson: Lesson) -> str:
@@ -114,7 +106,8 @@ class Coach:
                         trained_on=sorted(
                             {f"{dataset.name}/{s.name}" for s in (lesson.train, lesson.validation) if s.samples}
                         ),
-                        enhancer=self._models[0].label if self._chain else None,
+                        enhancer=self._models[0].label if self._enhanced.models else None,
+                        task=self._trainer.offer.task,
                         origin=Origin(self.label, self.recipe(lesson), seed, *mix),
                         identities=self._identities,
                         product=product,
@@ -132,25 +125,20 @@ class Coach:
         return digests.of_value(self.recipe(lesson), lesson.digest, lesson.mix and lesson.mix.id, seed)[:16]
 
     def _job(self, lesson: Lesson, folder: Path, seed: int, enhanced: bool) -> jobs.Job:
-        train, validation = (
-            jobs.examples(split, lesson.classes, self._enhanced(split) if enhanced else None)
-            for split in (lesson.train, lesson.validation)
-        )
-        return jobs.Job(lesson.classes, train, validation, folder, seed, self._from_scratch)
+        def examples(split: Split) -> list[Example]:
+            found = self._enhanced.pictures(split) if enhanced else pictures.raw(split)
+            if self._trainer.offer.task == "detection":
+                return jobs.boxed(split, found, lesson.classes)
+            return jobs.classified(
+                split,
+                found,
+                lesson.classes,
+                np.random.default_rng(seed) if lesson.mix and lesson.mix.shuffled else None,
+            )
 
-    def _enhanced(self, split: Split) -> Sequence[Path] | None:
-        if not (self._chain and split.samples):
-            return None
-        folder = (
-            folders.cache()
-            / "enhanced"
-            / digests.of_value(self._identities[0].key, self._models[0].values, split.dataset.exif)[:16]
+        return jobs.Job(
+            lesson.classes, examples(lesson.train), examples(lesson.validation), folder, seed, self._from_scratch
         )
-        paths = [folder / f"{sample.image and sample.image.sha256}.png" for sample in split.samples]
-        with self._pool:  # the enhancer's memory is the trainer's afterwards
-            if rendering.render(self._chain, split, paths, self._pool, self._reporter)[1]:
-                raise NotReady("Nothing was trained.")
-        return paths
 
     def _call(self, job: jobs.Job, activity: str, is_trial: bool) -> Any:
         def watch(event: Event) -> None:
@@ -158,10 +146,4 @@ class Coach:
                 self._reporter.advance(activity, event.done, event.total)
 
         answer = self._pool.call_apart("train", self._trainer, self._identities[-1].key, job, is_trial, watch=watch)
-        return _value(answer, self._trainer)
-
-
-def _value(answer: Finished, model: Model) -> Any:
-    if answer.failure:
-        raise NotReady(str(Failure(str(model), None, answer.failure.reason, answer.failure.log, [])))
-    return answer.value
+        return answer.of(self._trainer)

@@ -19,6 +19,8 @@ from lowbench.plugin.identity import Identified, Model
 from lowbench.plugin.loading import Conditions, LoadedModel
 from lowbench.plugin.outputs import BadOutput, Image, Output, Proposals
 from lowbench.plugin.sources import Source
+from lowbench.plugin.specs import STAGE_TYPES
+from lowbench.plugin.training import Features, Picture
 from lowbench.running import hardware, jobs
 from lowbench.running.messages import (
     Advanced,
@@ -93,7 +95,7 @@ class Worker:
     def check(self, model: Model, photo: Image) -> list[conformance.Finding]:
         loaded = self._load(model, Step())
         assert isinstance(loaded, LoadedModel)
-        if loaded.kind == "trainer":
+        if loaded.kind not in STAGE_TYPES:
             return [conformance.Finding("loads", "passed")]
 
         def call(image: Image, seed: int) -> Output:
@@ -112,6 +114,12 @@ class Worker:
             if is_trial:
                 return jobs.seconds_for(loaded, job)
             return jobs.carry_out(loaded, job, lambda done, total: self._emit(Advanced(done, total)))
+
+    def classify(self, model: Model, key: str, pictures: list[Picture]) -> Features:
+        loaded = self._load(model, Step(), key)
+        assert isinstance(loaded, LoadedModel)
+        with self._step(Step(), LOADING_TIME_FACTOR):
+            return loaded.classify(pictures)
 
     def compute(self, chunk: Chunk) -> None:
         """Model by model, so that each is loaded at most once, and a start that routes share runs once."""

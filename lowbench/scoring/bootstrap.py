@@ -97,8 +97,9 @@ class Bootstrap:
         holds[truth.label[counted], self._photograph[truth.image[counted]]] = True
         photographs = int(np.count_nonzero(np.bincount(self._photograph[members])))
         measured = evaluation.headline(members, evaluation.ones, area)
+        holders = {1: holds.any(axis=0, keepdims=True).sum(axis=1), len(holds): holds.sum(axis=1)}
         return {
-            name: Draws(measured[name][:, 0], values[:, : self._resamples], holds.sum(axis=1), photographs)
+            name: Draws(measured[name][:, 0], values[:, : self._resamples], holders[len(values)], photographs)
             for name, values in evaluation.headline(members, self._weights, area).items()
         }
 

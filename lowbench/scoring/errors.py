@@ -74,7 +74,7 @@ def changes(a: Evaluation, b: Evaluation, score_threshold: float) -> NDArray[np.
 
     found_a, found_b = a.found(score_threshold), b.found(score_threshold)
     objects = [by_image(a.truth.image[found_b & ~found_a]), by_image(a.truth.image[found_a & ~found_b])]
-    if a.protocol.task == "proposal":
+    if a.protocol.task != "detection":
         return np.array(objects)
     false_a, false_b = (_false_positives(each, score_threshold) for each in (a, b))
     as_truth = Truth(

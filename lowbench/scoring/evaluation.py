@@ -52,15 +52,21 @@ class Evaluation:
         self.ones: Weights = np.ones((1, images, 1), np.uint16)
 
     def headline(self, members: Flags, weights: Weights, area: int = 0) -> dict[str, Floats]:
-        """Classes × sets of weights, for the headline metrics or for one size's AP. NaN without objects."""
+        """Classes × sets of weights, for the headline metrics or for one size's AP. NaN without objects.
+
+        A metric that pools the classes has one row.
+        """
         matches, protocol = self.matches, self.protocol
         counted = np.flatnonzero(members.take(self.truth.image) & matches.counted[area])
         objects = weighted_counts(self.truth.image[counted], self.truth.label[counted], self.classes, weights)
-        if protocol.task == "proposal":
+        if protocol.task != "detection":
             found = np.flatnonzero(matches.hits[0] & 1)
             found = found[members[matches.image[found]]]
-            hits = weighted_counts(matches.image[found], matches.label[found], 1, weights)
-            return {"detection_rate": _ratio(hits, objects)}
+            hits = weighted_counts(matches.image[found], matches.label[found], self.classes, weights)
+            pooled = _ratio(hits.sum(axis=0, keepdims=True), objects.sum(axis=0))
+            if protocol.task == "proposal":
+                return {"detection_rate": pooled}
+            return {"balanced_accuracy": _ratio(hits, objects), "accuracy": pooled}
         curves = average_precision(
             matches.class_starts,
             matches.image,
@@ -80,8 +86,16 @@ class Evaluation:
 
     def scores(self, slices: Sequence[Flags], score_threshold: float) -> list[Scores]:
         """Precision, recall, F1 and the true-negative rate are those of the boxes at `score_threshold` or above."""
+        counted = self.truth.image[self.matches.counted[0]]
+        if self.protocol.task == "classification":
+            rates = (
+                {name: mean_of_defined(v[:, 0]) for name, v in self.headline(each, self.ones).items()}
+                for each in slices
+            )
+            return [
+                Scores(int(m.sum()), int(m[counted].sum()), _plain(own)) for m, own in zip(slices, rates, strict=True)
+            ]
         if self.protocol.task == "proposal":
-            counted = self.truth.image[self.matches.counted[0]]
             curves = proposals.curves(self.truth, self.matches, self.protocol.thresholds, slices)
             return [
                 Scores(int(members.sum()), int(members[counted].sum()), proposals.headline(own), curves=own)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-Task = Literal["detection", "proposal"]
+Task = Literal["detection", "proposal", "classification"]
 
 ANY_AREA = (0.0, 1e10)
 SIZES = {"small": (0.0, 32.0**2), "medium": (32.0**2, 96.0**2), "large": (96.0**2, 1e10)}
@@ -82,5 +82,13 @@ PROPOSALS = Protocol(
     task="proposal",
     cap=1000,
 )
+CLASSIFICATION = Protocol(
+    "classification",
+    "One class for each image. Balanced accuracy is the mean, over the classes, of the share that is named rightly",
+    ("balanced_accuracy", "accuracy"),
+    "balanced_accuracy",
+    (0.5,),
+    task="classification",
+)
 
-PROTOCOLS = {each.name: each for each in (COCO, BDD100K, VOC, VOC07, EXDARK10, PROPOSALS)}
+PROTOCOLS = {each.name: each for each in (COCO, BDD100K, VOC, VOC07, EXDARK10, PROPOSALS, CLASSIFICATION)}

@@ -159,6 +159,7 @@ SELECT
     json_extract(metrics, '$.ap_large') AS ap_large,
     json_extract(metrics, '$.ar100') AS ar100,
     json_extract(metrics, '$.detection_rate') AS detection_rate,
+    json_extract(metrics, '$.balanced_accuracy') AS balanced_accuracy,
     json_extract(intervals, '$.ap.se') AS ap_se,
     json_extract(intervals, '$.ap50.se') AS ap50_se
 FROM scores
@@ -169,10 +170,10 @@ JOIN run_status ON run_status.run = runs.id;
 CREATE VIEW leaderboard AS
 SELECT
     dataset, split, demo, partial, protocol, board, run, name, mix, images,
-    ap, ap50, ap75, ap_small, ap_medium, ap_large, ar100, detection_rate
+    ap, ap50, ap75, ap_small, ap_medium, ap_large, ar100, detection_rate, balanced_accuracy
 FROM slice_scores
 WHERE slice = 'all' AND status = 'ranked'
-ORDER BY dataset, split, board, ap DESC, ap50 DESC, detection_rate DESC;
+ORDER BY dataset, split, board, ap DESC, ap50 DESC, detection_rate DESC, balanced_accuracy DESC;
 
 CREATE VIEW class_scores AS
 SELECT

@@ -17,6 +17,8 @@ from lowbench.store.records import Definition
 
 NO_CLASS = "object"
 """The label of a proposal."""
+WHOLE_IMAGE = (0.0, 0.0, 1.0, 1.0)
+"""The box of a classifier's answer."""
 
 
 class Boxes(NamedTuple):

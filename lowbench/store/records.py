@@ -8,9 +8,12 @@ import msgspec
 from lowbench.common import digests, folders
 from lowbench.plugin.identity import Identity
 
+ELSEWHERE = "elsewhere"
+"""In place of what lowbench cannot know of predictions that it did not make."""
+
 Metrics = dict[str, float | None]
 Curves = dict[str, dict[str, list[float | None]]]
-Task = Literal["detection", "proposal"]
+Task = Literal["detection", "proposal", "classification"]
 
 
 class Definition(msgspec.Struct, frozen=True):
@@ -79,6 +82,7 @@ class Mix(msgspec.Struct, frozen=True, kw_only=True):
     standard: bool
     share: int
     added: int
+    """Images beyond the design's size."""
     counts: dict[str, int]
     """Images of each value."""
     instances: dict[str, int]
@@ -86,6 +90,8 @@ class Mix(msgspec.Struct, frozen=True, kw_only=True):
     """(max − min) / mean of each class's instances, across the mixes that were made with it."""
     images: list[str]
     validation: list[str]
+    shuffled: bool = False
+    """Whether the images' classes are shuffled for training, as a control."""
 
     def __repr__(self) -> str:
         return f"<Mix {self.name}@{self.id} of {self.dataset}: {self.counts}>"
@@ -118,6 +124,7 @@ class TrainedModel(msgspec.Struct, frozen=True, kw_only=True):
     images: int
     trained_on: list[str]
     enhancer: str | None
+    task: str
     origin: Origin
     identities: list[Identity]
     product: Product
@@ -204,7 +211,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     created: str
 
     def __repr__(self) -> str:
-        name = "ap50" if "ap50" in self.metrics else "detection_rate"
+        name = "ap50" if "ap50" in self.metrics else next(iter(self.metrics))
         value = self.metrics[name]
         return f"<Result {self.run} {self.name!r} on {self.board.title}: {name}={value and round(value, 4)}>"
 

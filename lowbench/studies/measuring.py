@@ -30,7 +30,7 @@ class Measurer:
         self._db, self._split, self._board, self._conditions, self._reporter = db, split, board, conditions, reporter
         self._sampler = bootstrap.Bootstrap(split.photographs, DEFAULT_RESAMPLES, 0)
         members = [(name, np.packbits(each).tobytes()) for name, each in conditions.items()]
-        self._key = digests.of_value(recording.SCORING_REVISION, board.id, members, split.photographs.tobytes())
+        self._key = digests.of_value(recording.SCORING_REVISION, board.id, members, recording.slicing_of(split))
 
     def row(self, mix: Mix, results: Sequence[Result]) -> tuple[Row, Grid]:
         """`results` has one run for each seed."""
@@ -41,7 +41,9 @@ class Measurer:
         }
         scores = {metric: {name: score(each) for name, each in own.items()} for metric, own in grid.items()}
         numbers = [result.origin.seed for result in results if result.origin]
-        return Row(mix.name, mix.id, mix.share, mix.added, numbers, [each.run for each in results], scores), grid
+        return Row(
+            mix.name, mix.id, mix.share, mix.added, numbers, [each.run for each in results], scores, mix.shuffled
+        ), grid
 
     def _measured(self, result: Result) -> _Measures:
         memo = Memo("study-scores", (result.run, self._key), _Measures)

@@ -1,4 +1,4 @@
-"""What holds for every bundled model but detectors and trainers. Adding a model tests it."""
+"""What holds for every bundled enhancer, denoiser and proposer. Adding a model tests it."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,8 @@ SHELF = [
     offer
     for source in sources.bundled()
     for offer in discovery.list_models(source).offers
-    if offer.kind not in ("detector", "trainer") and not any(parameter.required for parameter in offer.parameters)
+    if offer.kind in ("enhancer", "denoiser", "proposer")
+    and not any(parameter.required for parameter in offer.parameters)
 ]
 
 

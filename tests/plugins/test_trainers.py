@@ -35,7 +35,7 @@ def test_each_trainer_takes_steps_validates_and_gives_a_detector(bdd, trainer):
 
 def job(folder, progress=lambda *_: None, labels=((0,), (1,), (0, 0), ())):
     photo, boxes = demo.PHOTOS["coffee"].load(), np.float32([[171, 17, 411, 307], [0, 0, 600, 400]])
-    examples = [lb.Example(photo.copy, boxes[: len(own)], np.array(own, int)) for own in labels]
+    examples = [lb.Example(photo.copy, "", boxes[: len(own)], np.array(own, int)) for own in labels]
     Path(folder).mkdir(exist_ok=True)
     return lb.Training(
         ["a", "b"], examples, examples[:1], Path(folder), 0, True, progress, lambda _: np.array([0.5, 0.1])
