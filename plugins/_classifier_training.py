@@ -75,6 +75,7 @@ def train(
         score,
         lambda epochs_done: 1.0,
         averaged=False,
+        keeps_statistics=True,
         is_quick=not backbone_lr,
     )
     _fitting.fit(ctx, job, learner, epochs, batch, weighting=False)

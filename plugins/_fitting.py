@@ -34,6 +34,8 @@ class Learner:
     """The factor on the learning rates, after this many epochs."""
     averaged: bool
     """Whether the result is a moving average of the weights."""
+    keeps_statistics: bool = False
+    """Whether batch norms keep the statistics that they start with, as is usual in fine-tuning."""
     is_quick: bool = False
     """Whether its steps are too short for progress and for processes that load batches."""
 
@@ -57,6 +59,9 @@ def fit(
     )
     for epoch in range(state["epoch"], epochs):
         network.train()
+        for module in network.modules() if learner.keeps_statistics else ():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.eval()
         chances = image_weights(job, np.array(state["scores"])) if weighting else None
         for step, images in enumerate(_batches(ctx, job, learner, epoch, batch, chances), epoch * steps + 1):
             for group, rate in zip(optimizer.param_groups, rates, strict=True):

@@ -35,11 +35,8 @@ def train(ctx: lb.Context, job: lb.Training, recipe: Recipe, start: Path | None)
         own, given = network.state_dict(), _rcnn.read(start)[0]
         network.load_state_dict(given | {key: own[key] for key in own if "box_predictor" in key})
     network.to(ctx.device)
-    norms = [each for each in network.modules() if isinstance(each, torch.nn.BatchNorm2d)]
 
     def loss(batch: list[Item], epoch: int) -> Any:
-        for norm in norms if start else ():  # fine-tuning keeps their statistics, as torchvision does
-            norm.eval()
         images = [image.to(ctx.device) / 255 for image, _ in batch]
         targets = [{key: value.to(ctx.device) for key, value in target.items()} for _, target in batch]
         return sum(network(images, targets).values())
@@ -53,6 +50,7 @@ def train(ctx: lb.Context, job: lb.Training, recipe: Recipe, start: Path | None)
         lambda result: job.score(_rcnn.detector(result, job.classes, ctx.device)),
         recipe.rate,
         averaged=True,
+        keeps_statistics=start is not None,
     )
     result = _fitting.fit(ctx, job, learner, recipe.epochs, recipe.batch, recipe.weighting)
     torch.save(

@@ -84,7 +84,7 @@ def study_features(
         else ["The backbone names no class, so its answers are those of a cross-validated linear probe."]
     )
     study = FeatureStudy(
-        model=chosen.label + f", behind {usual}" * bool(usual),
+        model=str(model or chosen.values["model"]) + f", behind {usual}" * bool(usual),
         dataset=joined.name,
         classes=classes,
         images={source: sum(each.sample.attributes[SOURCE] == source for each in seen) for source in SOURCES},

@@ -32,7 +32,7 @@ class Reporter:
             self._live = Live(console=self._console, transient=True, redirect_stdout=False)
         self._activity = ""
         self._started = self._last_line = 0.0
-        self._done_at_start = 0
+        self._done = self._done_at_start = 0
         self._last_shown: tuple[str, int] | None = None
 
     def __enter__(self) -> Self:
@@ -72,8 +72,9 @@ class Reporter:
 
     def advance(self, activity: str, done: int, total: int | None, in_bytes: bool = False) -> None:
         now = time.monotonic()
-        if activity != self._activity:
+        if activity != self._activity or done < self._done:
             self._activity, self._started, self._last_line, self._done_at_start = activity, now, now, done
+        self._done = done
         if now - self._last_line < (0.1 if self._live else _SECONDS_BETWEEN_LINES) and done != total:
             return
         if self._last_shown == (activity, done):

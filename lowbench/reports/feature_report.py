@@ -46,7 +46,7 @@ def of_study(study: FeatureStudy) -> list[Table]:
         for each in study.probes
     ]
     closed = [
-        f"{name} lowers the accuracy for bright from dark by {' '.join(study_tables.difference(score)[:2])} points."
+        f"{name} closes the gap between bright and dark by {' '.join(study_tables.difference(score)[:2])} points."
         for name, score in study.closed_by.items()
     ]
     method = (
@@ -115,12 +115,22 @@ def _embedding(
 
 def _scatter(axes: Axes, title: str, places: np.ndarray, values: Sequence[str | None], order: Sequence[str]) -> None:
     column, size = np.array([value or "" for value in values]), float(np.clip(5000 / len(values), 4, 24))
+    x, y = places.T
     if (column == "").any():
-        axes.scatter(*places[column == ""].T, s=size, c="#dddddd", linewidths=0, label="not labelled")
+        axes.scatter(x[column == ""], y[column == ""], s=size, c="#dddddd", linewidths=0, label="not labelled")
     for number, value in enumerate(value for value in order if (column == value).any()):
         colour = canvas.COLOURS[number % len(canvas.COLOURS)]
         marker = canvas.MARKERS[(number + number // len(canvas.COLOURS)) % len(canvas.MARKERS)]
-        axes.scatter(*places[column == value].T, s=size, c=colour, marker=marker, linewidths=0, alpha=0.85, label=value)
+        axes.scatter(
+            x[column == value],
+            y[column == value],
+            s=size,
+            c=colour,
+            marker=marker,
+            linewidths=0,
+            alpha=0.85,
+            label=value,
+        )
     axes.set(title=title, xticks=[], yticks=[])
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, markerscale=(30 / size) ** 0.5)
 
@@ -151,6 +161,7 @@ def _maps(study: FeatureStudy, seen: Sequence[Seen]) -> Figure:
                 )
     figure.suptitle(
         f"Where {study.model} looks\nBeside each image is the last layer's strongest response at each place: "
-        "yellow is high and black is low. Boxes mark the objects of the true class."
+        "yellow is high and black is low. Boxes mark the objects of the true class.\n"
+        "Lights / objects is the response on the brightest 1% of the pixels, over that inside the boxes."
     )
     return figure

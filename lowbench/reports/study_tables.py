@@ -17,7 +17,7 @@ def scores(study: Study, found: TrainerFindings, metric: str, conditions: Sequen
     method = (
         f"On {study.board.title}, with each condition's images in its heading. "
         f"Classes: {', '.join(study.board.classes)}. Means over the seeds, with 95% intervals over images and seeds, "
-        "or over images alone for one seed. A condition of under 30 images has none."
+        "or over images alone for one seed. A condition with too few images has none."
     )
     return Table(
         f"{METRIC_NAMES[metric]} of {found.trainer}, in %", headers, rows, notes=[method, *study.notes] * explained
@@ -52,6 +52,6 @@ def advice(study: Study, found: TrainerFindings) -> Table:
     return Table(
         f"Which mix for {found.trainer}, by {METRIC_NAMES[study.metric]} in %",
         ["Mix", *(f"For {each.goal}" for each in goals)],
-        [[row.mix, *(cell(each.scores.get(row.mix)) for each in goals)] for row in found.rows],
+        [[row.mix, *(cell(each.scores.get(row.mix)) for each in goals)] for row in found.rows if not row.shuffled],
         notes=[f"For {each.goal}: {each.mix or 'no recommendation'} ({each.reason})." for each in goals],
     )

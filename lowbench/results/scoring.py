@@ -83,7 +83,7 @@ def _slice_result(scores: Scores, extras: Metrics, draws: dict[str, bootstrap.Dr
 def _intervals(draws: dict[str, bootstrap.Draws]) -> dict[str, Interval]:
     found = {}
     for metric, each in draws.items():
-        if estimate := bootstrap.estimate(each, each.holders > 0):
+        if estimate := bootstrap.of_score(metric, each):
             low, high = estimate.interval()
             found[metric] = Interval(estimate.se, max(low, 0.0), min(high, 1.0))
     return found

@@ -104,6 +104,15 @@ class Bootstrap:
         }
 
 
+def of_score(metric: str, draws: Draws) -> Estimate | None:
+    """Over every class that has objects.
+
+    A class of one image is right or wrong in every resample. That would hide most of a balanced accuracy's noise.
+    """
+    present = draws.holders > 0
+    return None if metric == "balanced_accuracy" and (present & ~draws.supported).any() else estimate(draws, present)
+
+
 def estimate(draws: Draws, classes: Flags) -> Estimate | None:
     """None where the slice is too small for an interval to be trusted, or none of the classes is well held."""
     if draws.photographs < LEAST_IMAGES_IN_A_SLICE or not (classes & draws.supported).any():

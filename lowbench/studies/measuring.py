@@ -58,7 +58,7 @@ class Measurer:
         for condition, metrics in zip(self._conditions, drawn, strict=True):
             for metric, draws in metrics.items():
                 if draws.value is not None:
-                    estimate = bootstrap.estimate(draws, draws.holders > 0)
+                    estimate = bootstrap.of_score(metric, draws)
                     errors = (estimate.deviations * estimate.se).tolist() if estimate else None
                     freedom = estimate.degrees_of_freedom if estimate else 0.0
                     found.setdefault(metric, {})[condition] = Measured(draws.value, errors, freedom)
