@@ -1,5 +1,6 @@
 """The one training loop. Each epoch is seeded apart, so a job that resumes ends as one that never stopped."""
 
+import contextlib
 import copy
 import math
 import random
@@ -34,6 +35,7 @@ class Learner:
     """The factor on the learning rates, after this many epochs."""
     averaged: bool
     """Whether the result is a moving average of the weights."""
+    bears_float16: bool = False
     keeps_statistics: bool = False
     """Whether batch norms keep the statistics that they start with, as is usual in fine-tuning."""
     is_quick: bool = False
@@ -46,17 +48,17 @@ def fit(
     """The network of the epoch with the best validation score, or of the last where there is no validation."""
     network, optimizer, file = learner.network, learner.optimizer, job.checkpoint
     result = copy.deepcopy(network).eval().requires_grad_(False) if learner.averaged else network
-    parts: dict[str, Any] = {"network": network, "result": result, "optimizer": optimizer}
+    is_mixed = learner.bears_float16 and ctx.device.startswith("cuda")  # bfloat16 would round boxes to 2 pixels
+    scaler = torch.amp.GradScaler("cuda" if is_mixed else "cpu", enabled=is_mixed)
+    parts: dict[str, Any] = {"network": network, "result": result, "optimizer": optimizer, "scaler": scaler}
     rates, steps = [group["lr"] for group in optimizer.param_groups], math.ceil(len(job.examples) / batch)
     state: dict[str, Any] = {"epoch": 0, "scores": [0.0] * len(job.classes), "best": None, "best_score": -1.0}
     if file.exists():
         state = torch.load(file, map_location=ctx.device, weights_only=True)
         for name, part in parts.items():
-            part.load_state_dict(state.pop(name))
-    due, on_cuda = 0.0, ctx.device.startswith("cuda")
-    autocast = torch.autocast(
-        "cuda" if on_cuda else "cpu", torch.bfloat16, on_cuda and torch.cuda.is_bf16_supported(False)
-    )
+            if saved := state.pop(name):  # a scaler that was off saved nothing
+                part.load_state_dict(saved)
+    due = 0.0
     for epoch in range(state["epoch"], epochs):
         network.train()
         for module in network.modules() if learner.keeps_statistics else ():
@@ -66,15 +68,17 @@ def fit(
         for step, images in enumerate(_batches(ctx, job, learner, epoch, batch, chances), epoch * steps + 1):
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * learner.rate(step / steps)
-            with autocast:
+            with torch.autocast("cuda", torch.float16) if is_mixed else contextlib.nullcontext():
                 loss = learner.loss(images, epoch)
             if not loss.isfinite():
                 raise ArithmeticError(f"the loss became {loss.item()} in epoch {epoch + 1}; lower lr")
             optimizer.zero_grad()
-            loss.backward()
+            scaler.scale(loss).backward()
+            scaler.unscale_(optimizer)
             if learner.averaged:
                 torch.nn.utils.clip_grad_norm_(network.parameters(), _LARGEST_GRADIENT)
-            optimizer.step()
+            scaler.step(optimizer)
+            scaler.update()
             if learner.averaged:
                 _average(result, network, step)
             if not learner.is_quick:

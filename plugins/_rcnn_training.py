@@ -50,6 +50,7 @@ def train(ctx: lb.Context, job: lb.Training, recipe: Recipe, start: Path | None)
         lambda result: job.score(_rcnn.detector(result, job.classes, ctx.device)),
         recipe.rate,
         averaged=True,
+        bears_float16=True,
         keeps_statistics=start is not None,
     )
     result = _fitting.fit(ctx, job, learner, recipe.epochs, recipe.batch, recipe.weighting)

@@ -104,6 +104,16 @@ def train(ctx: lb.Context, job: lb.Training, recipe: Recipe, definition: dict[st
     optimizer = recipe.optimizer_for(
         network, 0.937, 5e-4 * recipe.batch / _NOMINAL_BATCH
     )  # the loss is a sum over images
-    learner = _fitting.Learner(network, optimizer, dataset, YOLODataset.collate_fn, loss, score, recipe.rate, True)
+    learner = _fitting.Learner(
+        network,
+        optimizer,
+        dataset,
+        YOLODataset.collate_fn,
+        loss,
+        score,
+        recipe.rate,
+        averaged=True,
+        bears_float16=not is_detr,
+    )
     result = _fitting.fit(ctx, job, learner, recipe.epochs, recipe.batch, recipe.weighting)
     return lb.Trained("yolo", {"weights": save(result, file)})

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-import msgspec
 from sqlite_utils import Database
 
 import lowbench_plugins
@@ -96,7 +95,8 @@ def study_bright_dark(
 
             baseline = [cells_for("last")] if last_layer or not trainer else []
             tuned = [] if last_layer else [cells_for(None)]
-            seconds = sum(each.estimate() for each in tuned)
+            for each in tuned:
+                each.estimate()
             if baseline:
                 images = len({name for mix in mixes for name in mix.images + mix.validation}) + len(test.samples)
                 reporter.say(
@@ -107,12 +107,8 @@ def study_bright_dark(
         refresh_leaderboard(db)
         is_full = per_class is None and classes == exdark.CLASSES and not joined.partial and bool(tuned)
         study = _concluded(db, test, board, mixes, results, is_full, reporter)
-    study = msgspec.structs.replace(
-        study,
-        notes=study.notes + [note for each in baseline + tuned for note in each.notes()],
-        failures=[failure for each in baseline + tuned for failure in each.failures],
-        estimated_seconds=seconds,
-    )
+    for each in baseline + tuned:
+        study = each.qualified(study)
     return study if estimate_only else study_files.write(study, bright_dark_report.files(study), folder)
 
 

@@ -1,15 +1,18 @@
 """What every study does: trains each trainer on each mix with each seed, and scores what comes out."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from lowbench.common.errors import NotReady, count
+from msgspec.structs import replace
+
+from lowbench.common.errors import NotReady, count, some
 from lowbench.common.reporter import Reporter
 from lowbench.running.trainings import Coach, Lesson
 from lowbench.store.records import Mix, Result, TrainedModel
+from lowbench.studies.findings import Advice, Study, TrainerFindings
 
 _LEAST_SIZE_OF_A_FINDING = 1000
 
@@ -23,11 +26,13 @@ class Cells:
     lessons: Sequence[Lesson]
     seeds: int
     reporter: Reporter
-    failures: list[str] = field(default_factory=list)
+    seconds: float | None = None
+    failures: list[tuple[str, str]] = field(default_factory=list)
+    """Each with its trainer."""
     trained: list[TrainedModel] = field(default_factory=list)
 
-    def estimate(self) -> float:
-        """Says what is left to do, and returns its seconds."""
+    def estimate(self) -> None:
+        """Says what is left to do, and how long that will take."""
         total = 0.0
         for coach in self.coaches:
             left = [lesson for lesson in self.lessons for seed in range(self.seeds) if not coach.finished(lesson, seed)]
@@ -40,7 +45,7 @@ class Cells:
                     total + seconds,
                 )
             self.reporter.say(line)
-        return total
+        self.seconds = total
 
     def work(self, score: Callable[[list[TrainedModel]], list[Result]]) -> list[Result]:
         """Seed by seed, so that a study that is stopped early has every mix. A failure costs only its own cell."""
@@ -49,8 +54,8 @@ class Cells:
                 known = coach.finished(lesson, seed)
                 self.trained.append(known or coach.train(lesson, seed))
             except NotReady as error:
-                self.failures.append(f"{coach.label} on {lesson.mix and lesson.mix.name}, seed {seed}: {error}")
-                self.reporter.problem(self.failures[-1])
+                self.failures.append((coach.label, f"{lesson.mix and lesson.mix.name}, seed {seed}"))
+                self.reporter.problem(f"{self.failures[-1][1]}: {error}")
             else:
                 if not known:
                     score(self.trained[-1:])
@@ -58,18 +63,37 @@ class Cells:
             raise NotReady("No training finished.")
         results = score(self.trained)
         scored = {each.origin for each in results}
-        self.failures += [f"{model.name} could not be scored" for model in self.trained if model.origin not in scored]
+        self.failures += [
+            (o.trainer, f"{o.mix}, seed {o.seed}") for each in self.trained if (o := each.origin) not in scored
+        ]
         return results
 
-    def notes(self) -> list[str]:
+    def qualified(self, study: Study) -> Study:
+        """With what went wrong. What is left of a trainer's cells is no fair sample, and so gives no advice."""
         versions = defaultdict(set)
         for model in self.trained:
             versions[model.origin.trainer].add(model.identities[-1].key)
-        return [
+        failures, failed = [f"{trainer} on {cell}" for trainer, cell in self.failures], dict(self.failures)
+        notes = [f"These failed, and are missing: {some(failures, 5)}."] * bool(failures) + [
             f"The models of {trainer} were not all trained with the same versions of lowbench and its libraries."
             for trainer, keys in versions.items()
             if len(keys) > 1
         ]
+
+        def withheld(found: TrainerFindings) -> TrainerFindings:
+            none = [
+                Advice(each.goal, None, "some of its trainings failed", [], each.scores)
+                for each in found.recommendations
+            ]
+            return replace(found, recommendations=none) if found.trainer in failed else found
+
+        return replace(
+            study,
+            trainers=list(map(withheld, study.trainers)),
+            notes=study.notes + notes,
+            failures=study.failures + failures,
+            estimated_seconds=self.seconds,
+        )
 
 
 def size_notes(size: int) -> list[str]:
@@ -79,15 +103,15 @@ def size_notes(size: int) -> list[str]:
 
 
 def grouped(results: Iterable[Result], mixes: Sequence[Mix]) -> Grouped:
-    """`results` has the newest last. Of a trainer's recipes, and of a cell's runs, the newest counts."""
-    origins = [(result.origin, result) for result in results if result.origin]
-    recipes = {origin.trainer: origin.recipe for origin, _ in origins}
-    cells: dict[tuple[str, str | None], dict[int, Result]] = defaultdict(dict)
-    for origin, result in origins:
-        if origin.recipe == recipes[origin.trainer]:
-            cells[origin.trainer, origin.mix_id][origin.seed] = result
-    found = {
-        trainer: [(mix, [own[seed] for seed in sorted(own)]) for mix in mixes if (own := cells[trainer, mix.id])]
-        for trainer in recipes
+    """`results` has the newest last, which counts where a cell has several. Recipes of one label get their ids."""
+    cells: dict[tuple[str, str], dict[str | None, dict[int, Result]]] = defaultdict(lambda: defaultdict(dict))
+    for result in results:
+        if origin := result.origin:
+            cells[origin.trainer, origin.recipe][origin.mix_id][origin.seed] = result
+    labels = Counter(trainer for trainer, _ in cells)
+    return {
+        trainer + f" {recipe[:6]}" * (labels[trainer] > 1): [
+            (mix, [own[mix.id][seed] for seed in sorted(own[mix.id])]) for mix in mixes if own[mix.id]
+        ]
+        for (trainer, recipe), own in cells.items()
     }
-    return {trainer: own for trainer, own in found.items() if own}

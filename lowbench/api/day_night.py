@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-import msgspec
 from sqlite_utils import Database
 
 from lowbench.api import cells as engine, mixing, opening, training
@@ -15,7 +14,7 @@ from lowbench.data.dataset import Split
 from lowbench.reports import day_night_report, study_files
 from lowbench.running.catalog import Catalog
 from lowbench.running.pictures import Enhanced
-from lowbench.running.trainings import Coach
+from lowbench.running.trainings import Coach, has_weights
 from lowbench.scoring.protocols import PROTOCOLS
 from lowbench.store import database, mixes as registry, runs
 from lowbench.store.records import Board, Mix, Result, TrainedModel
@@ -88,17 +87,19 @@ def study_day_night(
                 model.label: model
                 for model in (training.trainer_with(catalog, text, settings) for text in listed(trainers))
             }
+            if pretrained and (bare := [label for label, model in models.items() if not has_weights(model)]):
+                raise LowbenchError(
+                    f"{bare[0]} has no published weights. Give it weights=FILE, or leave out --pretrained."
+                )
             coaches = [
                 Coach(db, model, Enhanced(None, catalog, pool, reporter), not pretrained, pool, reporter)
                 for model in models.values()
             ]
             cells = engine.Cells(coaches, lessons, seeds, reporter)
-            seconds = cells.estimate()
+            cells.estimate()
             results = [] if estimate_only else cells.work(score)
         study = _concluded(db, split, board, mixes, results, metric, night_share, reporter)
-        study = msgspec.structs.replace(
-            study, notes=study.notes + cells.notes(), failures=cells.failures, estimated_seconds=seconds
-        )
+        study = cells.qualified(study)
         return study if estimate_only else study_files.write(study, day_night_report.files(study), folder)
 
 
@@ -115,7 +116,8 @@ def _stored(
     found = [
         (by_id[each.origin.mix_id], each)
         for each in runs.load(db)
-        if each.origin and each.origin.mix_id in by_id and each.status == "ranked" and len(each.stages) == 1
+        if each.origin and each.origin.mix_id in by_id and each.status == "ranked"
+        if "+".join(stage.label for stage in each.stages[:-1]) == (each.origin.enhancer or "")
         if (each.board.dataset, each.board.split_digest) == (board.dataset, board.split_digest)
     ]
     if not found:

@@ -70,7 +70,7 @@ def study_features(
                 model or lowbench_plugins.DEFAULT_CLASSIFIER + f":model={backbone}" * bool(backbone), ["classifier"]
             )
             found: dict[str | None, list[Features]] = {}
-            usual = own.enhancer if own else None
+            usual = own.origin.enhancer if own else None
             for enhancer in dict.fromkeys([None, usual, *listed(enhancers)]):
                 enhanced = pictures.Enhanced(enhancer, catalog, pool, reporter)
                 both = [enhanced.pictures(each) for each in (split, darkened)]

@@ -78,7 +78,7 @@ def run(
         trained = registry.load(db)
         for model in (each for mix in listed(mixes) for each in _trained_on(db, mix, whole, trained, reporter)):
             named["detector"].append(model.name)
-            named["enhancer"] += filter(None, [model.enhancer])
+            named["enhancer"] += filter(None, [model.origin.enhancer])
         pool, hardware = pool_for(device, workers, seed, timeout, reporter)
         with pool:
             catalog = Catalog(listed(plugins), pool, trained)

@@ -90,6 +90,11 @@ def score(
         recorder = Recorder(db, scored_on.dataset, reporter)
         run = recorder.record(entrant, scored_on, board, control, score_threshold)
         runs.take_over_as_control(db, run)
+        if origin and any(each.origin == origin and each.run != run for each in runs.load(db)):
+            reporter.say(
+                f"In a study, this replaces seed {seed} of {origin.trainer} on {origin.mix}. "
+                "Another training needs another --seed."
+            )
         opening.refresh_runs(db, recorder)
         refresh_leaderboard(db)
         return ScoredFile(
@@ -107,7 +112,7 @@ def _origin(
     splits_of(mix, split.dataset, split)
     trainer = (
         trainer
-        or re.sub(rf"[\W_]*({re.escape(mix.name)}|seed[-_]?{seed}\b)", "", name, flags=re.I).strip("-_ ")
+        or re.sub(rf"[\W_]*({re.escape(mix.name)}|seed[-_]?{seed}(?!\d))", "", name, flags=re.I).strip("-_ ")
         or "outside"
     )
     return Origin(trainer, f"{ELSEWHERE}: {trainer}", seed, mix.name, mix.id)

@@ -17,7 +17,7 @@ from lowbench.plugin.identity import Model
 from lowbench.results import boards
 from lowbench.running.catalog import Catalog
 from lowbench.running.pictures import Enhanced
-from lowbench.running.trainings import Coach, Lesson
+from lowbench.running.trainings import Coach, Lesson, has_weights
 from lowbench.store import database, trained as registry
 from lowbench.store.records import Mix, TrainedModel
 from lowbench.studies import designs, leaks
@@ -69,8 +69,8 @@ def train(
             coach = Coach(db, model, Enhanced(enhancer, catalog, pool, reporter), from_scratch, pool, reporter)
             if coach.finished(lesson, seed):
                 reporter.say("Nothing to train: it was trained in this way before")
-            elif not (from_scratch or model.offer.weights_sha256 or model.values.get("weights")):
-                reporter.say(f"{model.offer.name} declares no published weights to start from")
+            elif not (from_scratch or has_weights(model)):
+                reporter.say(f"{model.offer.name} has no published weights, so it starts from scratch")
             return coach.train(lesson, seed, name)
 
 

@@ -73,7 +73,7 @@ def train(
         dataset,
         "--detector",
         model.name,
-        *(("--enhancer", model.enhancer) if model.enhancer else ()),
+        *(("--enhancer", model.origin.enhancer) if model.origin.enhancer else ()),
     ]
     words += [word for file in plugins or () for word in ("--plugin", str(file))]
     return print(f"Trained {model.name}, in {model.folder}\nNext: {shlex.join(words)}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from lowbench.common.errors import LowbenchError
+from lowbench.common.errors import LowbenchError, some
 from lowbench.data import slicing
 from lowbench.data.dataset import ALL, USUAL_SPLITS, Dataset, Sample, role_of
 from lowbench.data.files import File
@@ -40,9 +40,11 @@ _OBJECT = struct.Struct("<i5d?")
 _SIZE = (1280, 720)
 _HEAD_BYTES = 1 << 16
 # The download of labels also holds these, for other tasks, in the same format.
-_OTHER_TASKS = re.compile(
-    r"(^|[/\\])(lane|drivable|pose|ins_seg|sem_seg|pan_seg|box_track|seg_track)(_\w+)?([/\\]|\.json)"
-)
+_TASKS = "lane|drivable|pose|ins_seg|sem_seg|pan_seg|box_track|seg_track"
+_OTHER_TASKS = re.compile(rf"/({_TASKS})(_train|_val)\.json$|/({_TASKS})(_2\d)?/([^/]+/)?[^/]+$")
+_OFFICIAL = (re.compile(r"det_(train|val)\.json"), re.compile(r"bdd100k_labels_images_(train|val)\.json"))
+_PER_IMAGE, _RENAMED_LIST = len(_OFFICIAL), len(_OFFICIAL) + 1
+_A_SCORE_BUT_ONE = re.compile(rb'"score"\s*:\s*(?!\s|null|1(\.0*)?\s*[,}])')
 
 
 class _Marks(msgspec.Struct, gc=False):
@@ -83,34 +85,34 @@ class _Wrapped(msgspec.Struct):
     frames: list[msgspec.Raw]
 
 
-class _Kind(NamedTuple):
-    """Of a label file. The best sorts first."""
-
-    is_per_image: bool
-    is_not_det_20: bool
+class LabelFiles(NamedTuple):
+    chosen: list[File]
+    are_per_image: bool
+    passed_over: list[File]
 
 
 _FRAME = msgspec.json.Decoder(_Frame, strict=False)
 
 
-def label_files(files: Sequence[File]) -> list[File]:
-    """Of several editions, `det_20`, else the lists, else the files for single images."""
-    by_kind = defaultdict(list)
-    verdicts: dict[str, _Kind | None] = {}
+def label_files(files: Sequence[File]) -> LabelFiles:
+    """Of several editions: `det_20`, else the 2018 lists, else the files for single images, else other lists."""
+    by_rank = defaultdict(list)
+    ranks: dict[str, int] = {}
     for file in files:
-        if file.name.lower().endswith(".json") and not _OTHER_TASKS.search("/".join(_parts(file)[-3:])):
+        if file.name.lower().endswith(".json") and not _OTHER_TASKS.search("/".join(_parts(file))):
             # One look stands for all of a folder's files that are named after a video.
             group = str(file)[:-22] if re.fullmatch(r"[0-9a-f]{8}-[0-9a-f]{8}\.json", file.name) else str(file)
-            if kind := verdicts.get(group) or verdicts.setdefault(group, _kind_of(file)):
-                by_kind[kind].append(file)
-    return by_kind[min(by_kind)] if by_kind else []
+            if (rank := ranks[group] if group in ranks else _rank(file)) is not None:
+                by_rank[ranks.setdefault(group, rank)].append(file)
+    best = min(by_rank, default=0)
+    return LabelFiles(by_rank.pop(best, []), best == _PER_IMAGE, [file for own in by_rank.values() for file in own])
 
 
-def read(name: str, labels: list[File], pictures: Pictures) -> Dataset:
+def read(name: str, files: LabelFiles, pictures: Pictures) -> Dataset:
+    labels = files.chosen
     by_split: dict[str, dict[str, Sample]] = defaultdict(dict)
     categories: set[str] = set()
-    kind = _kind_of(labels[0])
-    for split, file, frame in _frames(labels, bool(kind and kind.is_per_image), pictures):
+    for split, file, frame in _frames(labels, files.are_per_image, pictures):
         sample = _sample(file, frame, categories)
         if by_split[split].setdefault(sample.photograph, sample) != sample:
             raise LowbenchError(f"{file}: {sample.name} is labelled twice, in different ways.")
@@ -141,6 +143,8 @@ def read(name: str, labels: list[File], pictures: Pictures) -> Dataset:
         default_split="val" if "val" in splits else list(splits)[-1],
         protocol=FORMAT,
         release=_release(labels[0], categories),
+        notes=[f"Other labels were passed over: {some([each.name for each in files.passed_over])}."]
+        * bool(files.passed_over),
         aliases=_RENAMED,
         coco_classes=[each for each in CLASSES if each not in ("rider", "traffic sign")],
         blend=("time", TIMES[0], TIMES[1]),
@@ -157,13 +161,16 @@ def _parts(file: File) -> list[str]:
     return str(file).replace("\\", "/").split("/")
 
 
-def _kind_of(file: File) -> _Kind | None:
+def _rank(file: File) -> int | None:
+    """None for other JSON. A file with an official name counts whatever its state, so that damage is reported."""
     head = file.read(_HEAD_BYTES)
-    if b'"name"' not in head or not re.search(rb'"(box2d|timeofday)"', head) or re.search(rb'"(bbox|file_name)"', head):
+    if re.search(rb'"(bbox|file_name)"', head) or _A_SCORE_BUT_ONE.search(head):  # COCO's format, or predictions
         return None
-    if re.search(rb'"score"\s*:\s*0\.', head) and b'"timeofday"' not in head:  # predictions
-        return None
-    return _Kind(b'"objects"' in head, not file.name.lower().startswith("det_"))
+    if official := [rank for rank, pattern in enumerate(_OFFICIAL) if pattern.fullmatch(file.name.lower())]:
+        return official[0]
+    if b'"name"' in head and b'"frames"' in head and b'"objects"' in head:
+        return _PER_IMAGE
+    return _RENAMED_LIST if b'"name"' in head and b'"box2d"' in head else None
 
 
 def _frames(labels: list[File], are_per_image: bool, pictures: Pictures) -> Iterator[tuple[str, File, _Frame]]:
@@ -175,7 +182,12 @@ def _frames(labels: list[File], are_per_image: bool, pictures: Pictures) -> Iter
             continue
         if are_per_image:
             pictures.reporter.advance("Reading labels", number, len(labels))
-            yield role_of(folder) or "val", file, file.json(_Frame)
+            split = next(filter(None, map(role_of, _parts(file)[-2:-5:-1])), "")
+            if not split and _parts(sources.setdefault("", file))[:-1] != _parts(file)[:-1]:
+                raise LowbenchError(
+                    f"Cannot tell the splits of {sources['']} and {file}. Name their folders train and val."
+                )
+            yield split or "val", file, file.json(_Frame)
             continue
         split = role_of(own) or role_of(folder) or ("val" if len(labels) == 1 else f"{own}-file" if own == ALL else own)
         if sources.setdefault(split, file) != file:

@@ -62,7 +62,7 @@ def _files_for(path: Path) -> list[File]:
     if root != path:  # the images around it count, and no other labels
         others = (*_LABEL_FILES, ".zip") if path.suffix.lower() != ".json" else _LABEL_FILES
         found = [file for file in found if not file.name.lower().endswith(others)] + [files.one(path)]
-        if bdd100k.label_files(found[-1:]):  # a release is a pair of files
+        if bdd100k.label_files(found[-1:]).chosen:  # a release is a pair of files
             pair = {path.with_name(re.sub("train|val", split, path.name)) for split in ("train", "val")}
             found += map(files.one, sorted(filter(Path.is_file, pair)))
     for description in yolo.descriptions(found):
@@ -76,12 +76,14 @@ def _read(name: str, tree: Tree, partial: bool, pictures: Pictures) -> Dataset:
     if not given and exdark.has_own_labels(tree):
         return exdark.read(name, tree, partial, pictures)
     frames = bdd100k.label_files([file for file in tree.files if not (given and file.member)])
-    if frames:
-        return bdd100k.read(name, frames, pictures)
-    labels, descriptions = coco.label_files(given or tree.files), yolo.descriptions(given or tree.files)
-    if len(descriptions) + bool(labels) > 1:
-        found = some([str(file) for file in (*descriptions, *labels)])
+    of_bdd = {*frames.chosen, *frames.passed_over}
+    others = [file for file in given or tree.files if file not in of_bdd]
+    labels, descriptions = coco.label_files(others), yolo.descriptions(others)
+    if len(descriptions) + bool(labels) + bool(of_bdd) > 1:
+        found = some([str(file) for file in (*frames.chosen[:1], *descriptions, *labels)])
         raise LowbenchError(f"{tree.root} holds more than one dataset. Give one of its files: {found}.")
+    if of_bdd:
+        return bdd100k.read(name, frames, pictures)
     if labels:
         return coco.read(name, labels, pictures)
     if descriptions:

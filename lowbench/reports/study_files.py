@@ -22,6 +22,7 @@ def folder(out: str | os.PathLike[str] | None, name: str) -> Path:
     target = folders.absolute(out) if out else folders.home() / "studies" / name
     if target.exists() and (target.is_file() or (out and any(target.iterdir()) and not (target / _DATA).is_file())):
         raise LowbenchError(f"{target} holds other things than a study's report. Choose an empty or a new folder.")
+    target.mkdir(parents=True, exist_ok=True)
     return target
 
 

@@ -16,7 +16,7 @@ from lowbench.plugin.parameters import spell
 from lowbench.plugin.training import Example, Picture, Trained, Training
 from lowbench.store.records import Product
 
-_TRIAL_SECONDS = 3.0
+_TRIAL_STEPS, _TRIAL_SECONDS = 3, 3.0
 
 
 @dataclass(frozen=True)
@@ -83,16 +83,17 @@ def seconds_for(trainer: LoadedModel, job: Job) -> float:
     started, marks = time.perf_counter(), list[tuple[float, float]]()
 
     def watch(done: int, total: int) -> None:
-        if done:  # the clock starts after the first step, which is slow
-            marks.append((time.perf_counter(), done / max(total, 1)))
-            if marks[-1][0] - marks[0][0] > _TRIAL_SECONDS and marks[-1][1] > marks[0][1]:
+        share = done / max(total, 1)
+        if share > (marks[-1][1] if marks else 0):
+            marks.append((time.perf_counter(), share))
+            if len(marks) > _TRIAL_STEPS and marks[-1][0] - marks[0][0] > _TRIAL_SECONDS:
                 raise _Enough
 
     with contextlib.suppress(_Enough):
         carry_out(trainer, job, watch)
         return time.perf_counter() - started
-    (first, share_then), (last, share_now) = marks[0], marks[-1]
-    return last - started + (last - first) / (share_now - share_then) * (1 - share_now)
+    seconds, shares = np.diff(marks, axis=0).T  # by their median, since the first steps are slow
+    return marks[0][0] - started + float(np.median(seconds / shares))
 
 
 def _product(trained: Trained, folder: Path) -> Product:

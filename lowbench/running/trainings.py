@@ -51,12 +51,14 @@ class Coach:
     def __init__(
         self, db: Database, trainer: Model, enhanced: Enhanced, from_scratch: bool, pool: Pool, reporter: Reporter
     ) -> None:
-        self._db, self._trainer, self._from_scratch = db, trainer, from_scratch
+        self._db, self._trainer = db, trainer
+        self._from_scratch = from_scratch = from_scratch or not has_weights(trainer)
         self._enhanced, self._pool, self._reporter = enhanced, pool, reporter
         reporter.status(f"Loading the {trainer}")
         self._models = [*enhanced.models, trainer]
         self._identities = [*enhanced.identities, pool.call_apart("identify", trainer).of(trainer).identity]
-        self.label = "+".join(model.label for model in self._models)
+        start = " (fine-tuned)" if trainer.values.get("weights") or not from_scratch else " (from scratch)"
+        self.label = "+".join(model.label for model in self._models) + start * (trainer.offer.task == "detection")
 
     def recipe(self, lesson: Lesson) -> str:
         """Upgrading lowbench or a library, or changing machines, must not cost days of training again."""
@@ -106,9 +108,10 @@ class Coach:
                         trained_on=sorted(
                             {f"{dataset.name}/{s.name}" for s in (lesson.train, lesson.validation) if s.samples}
                         ),
-                        enhancer=self._models[0].label if self._enhanced.models else None,
                         task=self._trainer.offer.task,
-                        origin=Origin(self.label, self.recipe(lesson), seed, *mix),
+                        origin=Origin(
+                            self.label, self.recipe(lesson), seed, *mix, *(each.label for each in self._enhanced.models)
+                        ),
                         identities=self._identities,
                         product=product,
                         seconds=time.monotonic() - started,
@@ -147,3 +150,8 @@ class Coach:
 
         answer = self._pool.call_apart("train", self._trainer, self._identities[-1].key, job, is_trial, watch=watch)
         return answer.of(self._trainer)
+
+
+def has_weights(trainer: Model) -> bool:
+    """To start from, by what its spec declares."""
+    return bool(trainer.offer.weights_sha256 or trainer.offer.downloads or trainer.values.get("weights"))

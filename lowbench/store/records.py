@@ -106,6 +106,8 @@ class Origin(msgspec.Struct, frozen=True):
     seed: int
     mix: str | None
     mix_id: str | None
+    enhancer: str | None = None
+    """The one that it was trained behind."""
 
 
 class Product(msgspec.Struct, frozen=True):
@@ -123,7 +125,6 @@ class TrainedModel(msgspec.Struct, frozen=True, kw_only=True):
     classes: list[str]
     images: int
     trained_on: list[str]
-    enhancer: str | None
     task: str
     origin: Origin
     identities: list[Identity]

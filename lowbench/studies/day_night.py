@@ -46,7 +46,8 @@ def conclude(
 
 
 def _recommend(scores: Mapping[str, Mapping[str, Quantity]], values: Sequence[str], night_share: float) -> list[Advice]:
-    day, night, *third = values
+    third = values[2:]
+    day, night = sorted(values[:2], key=lambda value: value.casefold().startswith("night"))
     any_mix, own_goal = next(iter(scores.values())), f"{night_share:.0%} {night}"
     if day not in any_mix or night not in any_mix:
         return [

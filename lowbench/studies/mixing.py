@@ -44,9 +44,10 @@ class Mixer:
             have = " and ".join(
                 f"{len(pool):,} {value}" for pool, value in zip(self._pools[:2], self._values, strict=False)
             )
+            advice = f"The largest size that can be filled is {largest:,}: --size {largest}."
             raise LowbenchError(
                 f"{self._train.title} has {have} images, too few for these mixes of {size:,} and their validation "
-                f"lists. The largest size that can be filled is {largest:,}: --size {largest}."
+                f"lists. {advice if largest else 'No size can be filled: lower --validation, or choose other ratios.'}"
             )
         design = sized(size)
         standard = msgspec.structs.replace(design, shares=designs.SHARES)

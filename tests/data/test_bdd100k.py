@@ -96,3 +96,28 @@ def test_a_coco_detector_enters_the_board_of_the_classes_that_it_can_name(bdd):
     assert lb.score("p.json", "bdd", name="p", classes="coco80").board == coco.board
     with pytest.raises(lb.LowbenchError, match="1,000 training instances"):
         lb.run("bdd", plugins=files, only_classes="common")
+
+
+def test_predictions_and_metadata_are_never_taken_for_labels(bdd):
+    before = lb.dataset_stats("bdd")
+    write(bdd / "det_val.json", json.dumps([OLD | {"labels": [OLD["labels"][0] | {"score": 0.5}]}], indent=1))
+    write(bdd / "metadata.json", '[{"name": "val000.png", "timeofday": "night"}]')
+    assert lb.dataset_stats("bdd") == before
+    write(bdd / "data.yaml", "names: [car]\nval: images")
+    with pytest.raises(lb.LowbenchError, match="more than one dataset"):
+        lb.dataset_stats("bdd")
+
+
+def test_files_for_single_images_take_the_split_of_the_nearest_folder_that_names_one():
+    for split in ("train", "val"):
+        write(
+            f"lane_project/{split}/labels/{split}0.json",
+            json.dumps({"name": split, "frames": [{"objects": OLD["labels"]}]}),
+        )
+    assert [each.images for each in lb.add_dataset("set", "lane_project").splits.values()] == [1, 1, 2]
+
+
+def test_an_empty_official_file_is_an_error_and_not_a_missing_split(bdd):
+    write(bdd / "labels/bdd100k_labels_images_val.json", "")
+    with pytest.raises(lb.LowbenchError, match="images_val"):
+        lb.dataset_stats("bdd")

@@ -115,6 +115,22 @@ def test_a_detector_that_was_trained_through_an_enhancer_is_a_detector_like_any_
         lb.train("bdd", "memory", plugins=files, name="mine")
 
 
+def test_the_report_takes_the_run_behind_the_enhancer_that_a_model_was_trained_with(bdd, memory):
+    files = [memory, plugin("enhancer", "lift", "return image + 7")]
+    lb.mix("bdd", size=20, ratios="D50N50")
+    lb.train("bdd", "memory", mix="D50N50", enhancer="lift", plugins=files, workers=0)
+    lb.run("bdd", mixes="D50N50", plugins=files, workers=0)
+    [found] = lb.study_day_night("bdd", only_classes="car").trainers
+    assert (found.trainer, found.rows[0].scores["ap50"]["night"].value) == ("lift+memory (from scratch)", 1)
+
+
+def test_a_failed_training_is_in_the_report_and_withholds_the_recommendation(bdd):
+    flaky = write("flaky.py", MEMORY.replace("        first =", "        assert job.seed != 2\n        first ="))
+    study = lb.study_day_night("bdd", trainers="memory", plugins=flaky, dusk=0, out="report", workers=0, **SMALL)
+    assert len(study.failures) == 2 and [each.mix for each in study.trainers[0].recommendations] == [None, None]
+    assert "D50N50, seed 2" in Path("report/report.md").read_text()
+
+
 def quantity(mix, values, errors=(0, 0)):
     return Quantity.of(mix, [Measured(value, list(errors), 1e6) for value in values])
 
