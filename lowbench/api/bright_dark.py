@@ -11,7 +11,7 @@ from lowbench.api.arguments import PathLike, listed, require_range, require_seed
 from lowbench.api.runs import refresh_leaderboard
 from lowbench.api.workers import pool_for
 from lowbench.common import digests
-from lowbench.common.errors import LowbenchError, count
+from lowbench.common.errors import LowbenchError, count, some
 from lowbench.common.reporter import Reporter
 from lowbench.data import exdark
 from lowbench.data.dataset import Dataset, Split
@@ -57,7 +57,7 @@ def study_bright_dark(
     require_seed(mix_seed)
     if per_class and (len(per_class) != 2 or per_class[0] < 1 or per_class[1] < 0):
         raise LowbenchError("Give the images of a class as TRAIN,VAL, such as 250,150.")
-    wanted, folder = class_mixes.ratios(listed(ratios)), study_files.folder(out, f"bright-dark-{dataset}")
+    wanted, folder = class_mixes.ratios(listed(ratios)), study_files.folder(out, "bright-dark", dataset)
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         joined, classes = joined_with_classes(db, bright, dataset, only_classes, reporter)
         parts = class_mixes.parts(joined, classes, per_class, mix_seed)
@@ -82,6 +82,8 @@ def study_bright_dark(
                 model = training.trainer_with(
                     catalog, trainer or lowbench_plugins.DEFAULT_CLASSIFIER_TRAINER, settings, "classification"
                 )
+                if layers and model.values["layers"] != layers:
+                    raise LowbenchError(f"--last-layer and {trainer} contradict each other.")
                 return engine.Cells([Coach(db, model, enhanced, False, pool, reporter)], lessons, seeds, reporter)
 
             def score(models: list[TrainedModel]) -> list[Result]:
@@ -149,6 +151,15 @@ def _concluded(
 
     conditions, size = bright_dark.conditions(test), mixes[0].design.size
     measurer = measuring.Measurer(db, test, board, conditions, reporter)
+    notes = engine.size_notes(size)
+    if lacking := bright_dark.gaps(test, board.classes):
+        notes.append(f"No image is left to test {some(lacking, 6)}.")
+    if rounded := [
+        f"{mix.name} has {mix.counts['bright']} and {mix.counts['dark']}"
+        for mix in mixes
+        if not mix.shuffled and abs(100 * mix.counts["bright"] / len(mix.images) - mix.share) > 2
+    ]:
+        notes.append(f"Whole images cannot keep every ratio: {some(rounded)}.")
     return Study(
         name="bright-dark",
         board=board,
@@ -159,6 +170,6 @@ def _concluded(
         trainers=[
             bright_dark.conclude(db, name, own, measurer, test) for name, own in engine.grouped(results, mixes).items()
         ],
-        notes=engine.size_notes(size),
+        notes=notes,
         published=bright_dark.PUBLISHED if is_full else {},
     )

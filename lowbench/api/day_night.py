@@ -53,7 +53,7 @@ def study_day_night(
     require_range("The number of seeds", seeds, 1, 100)
     require_range("The share of night", night_share, 0, 1)
     require_range("The number of added images", dusk or 0, 0, 1e9)
-    folder = study_files.folder(out, f"day-night-{dataset}")
+    folder = study_files.folder(out, "day-night", dataset)
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         split = opening.open_split(db, dataset, None, reporter)
         board = opening.boards_for(split, only_classes, None).board()

@@ -17,7 +17,7 @@ from lowbench.common import digests, folders
 from lowbench.common.errors import LowbenchError, NotReady, count, unknown
 from lowbench.common.reporter import Reporter
 from lowbench.data import bright, darken, images, prediction_lookup, reading, writing
-from lowbench.data.dataset import Sample, Split
+from lowbench.data.dataset import ORIGIN, Sample, Split
 from lowbench.data.writing import Entry
 from lowbench.plugin.outputs import Image
 from lowbench.running import grid as grids, rendering
@@ -151,7 +151,7 @@ def bright_dataset(
     name, counts = name or f"{source}-bright", list(per_class)
     require_dataset_name(name)
     require_seed(seed)
-    if len(counts) != 3 or min(counts) < 0 or not counts[0] * counts[2]:
+    if len(counts) != 3 or not 0 <= min(counts) <= max(counts) < 1e9 or not counts[0] * counts[2]:
         raise LowbenchError("Give the images of a class as TRAIN,VAL,TEST, such as 250,150,250.")
     target = folders.absolute(out) if out else folders.home() / "data" / name
     with Reporter(quiet) as reporter, database.opened() as db:
@@ -176,6 +176,10 @@ def bright_dataset(
                 names = _copied(split, folder / "images" / split.name, reporter)
                 entries = [Entry(each, each.serial, file) for each, file in zip(split.samples, names, strict=True)]
                 writing.write_coco(folder, relabelled, split.name, entries)
+            if unseen_by_detectors := [
+                each for each in entries if not each.sample.attributes[ORIGIN].endswith("/train")
+            ]:
+                writing.write_coco(folder, relabelled, "unseen", unseen_by_detectors)
     return add_dataset(name, target, quiet=quiet)
 
 

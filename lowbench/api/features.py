@@ -55,12 +55,16 @@ def study_features(
     require_seed(seed)
     if model and backbone:
         raise LowbenchError("Give a --model or a --backbone, and not both.")
-    folder = study_files.folder(out, f"features-{dataset}")
+    folder = study_files.folder(out, "features", dataset)
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         own = registry.named(db, model or "")
+        if own and own.task != "classification":
+            raise LowbenchError(f"{model} is a detector. Give a classifier that `lowbench study bright-dark` trained.")
         joined, classes = joined_with_classes(
             db, bright, dataset, listed(only_classes) or (own.classes if own else ()), reporter
         )
+        if own and (strangers := [name for name in classes if name not in own.classes]):
+            raise LowbenchError(f"{model} was not trained on {', '.join(strangers)}.")
         split, pairs = _chosen(db, joined, classes, own, per_class, seed)
         opening.require_images(split)
         stops, darkened = _darkened(split, pairs, seed, reporter)
@@ -94,7 +98,9 @@ def study_features(
         attention=_attention(seen),
         notes=notes,
     )
-    places = {name: probing.embedding(each[0].pooled, seed) for name, each in found.items()}
+    # The main maps, under None, are of the input that the model was trained on.
+    titles = {usual: None} | {name: f"after {name}" if name else "on raw images" for name in found if name != usual}
+    places = {title: probing.embedding(found[name][0].pooled, seed) for name, title in titles.items()}
     return study_files.write(study, feature_report.files(study, seen, places, joined.attributes), folder)
 
 
@@ -105,8 +111,11 @@ def _chosen(
     split = joined.split(ALL)
     if trained:
         mix = next(each for each in mixes.load(db, trained.dataset) if each.id == trained.origin.mix_id)
-        learned = {*mix.images, *mix.validation}
-        split = leaks.without(split, [sample for sample in split.samples if sample.name in learned])
+        learned, source = (
+            {*mix.images, *mix.validation},
+            opening.open_dataset(db, trained.dataset, Reporter(quiet=True)),
+        )
+        split = leaks.unlike(split, [sample for sample in source.samples if sample.name in learned])
     groups = defaultdict(list)
     for row in split.scattered("features", seed):
         if (sample := split.samples[row]).label in classes:

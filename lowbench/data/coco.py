@@ -125,7 +125,11 @@ def _by_split(labels: list[File]) -> dict[str, File]:
 
     def usual(file: File) -> str:
         path = PurePath(str(file))
-        return role_of(path.stem) or role_of(path.parent.name) or ("test" if len(labels) == 1 else path.stem)
+        return (
+            role_of(path.stem)
+            or role_of(path.parent.name)
+            or ("test" if len(labels) == 1 else path.stem.removeprefix("instances_"))
+        )
 
     loose = {file.name for file in labels if not file.member}
     labels = [file for file in labels if not (file.member and file.name in loose)]  # a zip beside its content

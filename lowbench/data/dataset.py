@@ -19,6 +19,8 @@ from lowbench.data.names import stem
 OBJECT = np.dtype([("label", "<i4"), ("xywh", "<f8", (4,)), ("area", "<f8"), ("crowd", "?")])
 ALL = "all"
 MIXED = "mixed"
+ORIGIN = "origin"
+"""The attribute that says which DATASET/SPLIT an image was taken from."""
 USUAL_SPLITS = ("train", "val", "test")
 # Each level of brightness, with the mean luma (0 to 255) below which an image has it.
 BRIGHTNESS = {"very-dark": 16, "dark": 32, "dim": 64, "bright": 256}

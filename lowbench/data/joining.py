@@ -17,14 +17,19 @@ def join(bright: Dataset, dark: Dataset) -> Dataset:
         )
     if bright.exif != dark.exif and any(each.image and each.image.orientation > 1 for each in bright.samples):
         raise LowbenchError(f"{bright.name} has rotated images, and treats EXIF in another way than {dark.name}.")
+    sides = list(zip(SOURCES, (bright, dark), strict=True))
+    # A COCO dataset repeats an image for each split that lists it.
+    by_name = {f"{source}/{each.name}": (source, each) for source, dataset in sides for each in dataset.samples}
+    rows = {name: row for row, name in enumerate(by_name)}
     samples = [
-        msgspec.structs.replace(sample, name=f"{source}/{sample.name}", attributes=sample.attributes | {SOURCE: source})
-        for source, dataset in zip(SOURCES, (bright, dark), strict=True)
-        for sample in dataset.samples
+        msgspec.structs.replace(sample, name=name, attributes=sample.attributes | {SOURCE: source})
+        for name, (source, sample) in by_name.items()
     ]
     splits = {
-        name: members + [len(bright.samples) + each for each in dark.splits[name]]
-        for name, members in bright.splits.items()
+        name: sorted(
+            {rows[f"{source}/{each.name}"] for source, dataset in sides for each in dataset.split(name).samples}
+        )
+        for name in bright.splits
         if name in dark.splits and name not in dark.listed_splits
     }
     joined = Dataset(

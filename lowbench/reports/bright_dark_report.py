@@ -46,7 +46,10 @@ def _by_light(study: Study, found: TrainerFindings) -> Table:
         for row in found.rows
         if name not in _MAIN and row.share in (0, 50, 100) and not (row.added or row.shuffled)
     ]
-    note = "Light types hold different classes, so compare mixes within one. scores.csv has every mix."
+    note = (
+        "Light types hold different classes, so compare mixes within one. Balanced accuracy has no interval where "
+        "a class has under 5 images. scores.csv has every mix."
+    )
     return Table(
         f"{found.trainer} by light, in %",
         ["Light", "Images", "Mix", "Balanced accuracy", "Accuracy"],

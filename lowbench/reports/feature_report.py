@@ -99,9 +99,7 @@ def _embedding(
         ("Class", None, [each.sample.label for each in seen], study.classes)
     ]
     panels += [(title, None, values(name), attributes[name]) for name, title in titles.items() if name in attributes]
-    panels += [
-        (f"Bright or dark, after {name}", name, values("source"), attributes["source"]) for name in places if name
-    ]
+    panels += [(f"Bright or dark, {name}", name, values("source"), attributes["source"]) for name in places if name]
     rows = -(-len(panels) // 2)
     figure = Figure(figsize=(11, 3.9 * rows + 0.6), layout="constrained")
     for number, (title, enhancer, own, order) in enumerate(panels, 1):

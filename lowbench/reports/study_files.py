@@ -17,11 +17,12 @@ _DATA = "study.json"
 Findings = TypeVar("Findings", Study, FeatureStudy)
 
 
-def folder(out: str | os.PathLike[str] | None, name: str) -> Path:
+def folder(out: str | os.PathLike[str] | None, study: str, dataset: str) -> Path:
     """Ask for it before the work, so that a folder of the user's is refused at once."""
-    target = folders.absolute(out) if out else folders.home() / "studies" / name
-    if target.exists() and (target.is_file() or (out and any(target.iterdir()) and not (target / _DATA).is_file())):
-        raise LowbenchError(f"{target} holds other things than a study's report. Choose an empty or a new folder.")
+    target = folders.absolute(out) if out else folders.home() / "studies" / f"{study}-{dataset}"
+    is_ours = (target / _DATA).is_file() and f'"name": "{study}"'.encode() in (target / _DATA).read_bytes()[:100]
+    if target.exists() and (target.is_file() or (out and any(target.iterdir()) and not is_ours)):
+        raise LowbenchError(f"{target} holds other things than this study's report. Choose an empty or a new folder.")
     target.mkdir(parents=True, exist_ok=True)
     return target
 

@@ -70,6 +70,7 @@ def compare(db: Database, split: Split, pairs: Sequence[Pair], settings: Setting
                 cells.append(_Cell(number, "classes", name, metric, *own))
     primary = [cell.section == "overall" and cell.metric in protocol.headline for cell in cells]
     judgements = [None] * len(cells) if board.demo else differences.judge([c.b - c.a for c in cells], primary)
+    judgements = [None if bootstrap.is_too_thin(c.metric, c.a) else j for c, j in zip(cells, judgements, strict=True)]
 
     scope = "overall, by size, by slice and by class" if in_full else "for this model"
     family = Family(f"all differences {scope}", sum(map(bool, judgements)), settings.resamples, settings.seed)
@@ -110,6 +111,8 @@ def _difference(cell: _Cell, judgement: differences.Judgement | None, board: Boa
             reason = "demo data" if board.demo else "no objects"
         elif draws.photographs < LEAST_IMAGES_IN_A_SLICE:
             reason = f"under {LEAST_IMAGES_IN_A_SLICE} images"
+        elif bootstrap.is_too_thin(cell.metric, draws):
+            reason = f"a class in under {LEAST_IMAGES_OF_A_CLASS} images"
         else:
             reason = f"{'' if cell.section == 'classes' else 'every class '}in under {LEAST_IMAGES_OF_A_CLASS} images"
         return Difference(a, b, delta, no_verdict=reason)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 from lowbench.common.errors import LowbenchError
-from lowbench.data.dataset import Dataset, Sample, Split
+from lowbench.data.dataset import ORIGIN, Dataset, Sample, Split
 from lowbench.plugin.identity import Identity
 from lowbench.store.records import Result
 
@@ -34,9 +34,12 @@ class Overlaps:
     def count(self, trained_on: list[str], split: Split) -> int:
         """How many of the split's images the sources cover. Each is DATASET, for all of it, or DATASET/SPLIT."""
         marks = [self._marks_of(source) for source in trained_on]
-        if not any(photographs for photographs, _ in marks):
+        if not any(photographs for photographs, _ in marks) and ORIGIN not in self._dataset.attributes:
             return 0
-        same = [any(sample.photograph in photographs for photographs, _ in marks) for sample in split.samples]
+        same = [
+            sample.attributes.get(ORIGIN) in trained_on or any(sample.photograph in own for own, _ in marks)
+            for sample in split.samples
+        ]
         identical = [any(_file(sample) in files for _, files in marks) for sample in split.samples]
         return sum(map(max, same, identical) if sum(identical) > _SHARE_OF_IDENTICAL_FILES * len(identical) else same)
 

@@ -104,13 +104,17 @@ class Bootstrap:
         }
 
 
-def of_score(metric: str, draws: Draws) -> Estimate | None:
-    """Over every class that has objects.
+def is_too_thin(metric: str, draws: Draws) -> bool:
+    """A class of one image is right or wrong in every resample, which would hide most of a balanced accuracy's noise.
 
-    A class of one image is right or wrong in every resample. That would hide most of a balanced accuracy's noise.
+    Nor can such a class be left out: a classifier gains on the other classes just by naming it less.
     """
-    present = draws.holders > 0
-    return None if metric == "balanced_accuracy" and (present & ~draws.supported).any() else estimate(draws, present)
+    return metric == "balanced_accuracy" and bool(((draws.holders > 0) & ~draws.supported).any())
+
+
+def of_score(metric: str, draws: Draws) -> Estimate | None:
+    """Over every class that has objects."""
+    return None if is_too_thin(metric, draws) else estimate(draws, draws.holders > 0)
 
 
 def estimate(draws: Draws, classes: Flags) -> Estimate | None:

@@ -11,7 +11,7 @@ from lowbench.scoring.matching import Flags
 from lowbench.store import predictions, runs
 from lowbench.store.records import Mix, Result
 from lowbench.studies import advice, class_mixes, measuring
-from lowbench.studies.findings import TrainerFindings
+from lowbench.studies.findings import Advice, TrainerFindings
 
 METRIC = "balanced_accuracy"
 BOTH = "both"
@@ -33,6 +33,11 @@ def conditions(split: Split) -> dict[str, Flags]:
     return sources | {BOTH: np.ones(len(split.samples), bool)} | lights
 
 
+def gaps(split: Split, classes: Sequence[str]) -> list[str]:
+    present = {(each.attributes[SOURCE], each.label) for each in split.samples}
+    return [f"{source} {name}" for source in SOURCES for name in classes if (source, name) not in present]
+
+
 def conclude(
     db: Database,
     trainer: str,
@@ -47,10 +52,13 @@ def conclude(
     same_size = {
         row.mix: [scores[row.mix][s] for s in SOURCES if s in scores[row.mix]] for row in real if not row.added
     }
+    best = advice.best("the worse of bright and dark", same_size)
+    if gaps(split, cells[0][1][0].board.classes):
+        best = Advice(best.goal, None, "bright and dark are not tested on the same classes", scores=best.scores)
     return TrainerFindings(
         trainer,
         list(rows),
-        recommendations=[advice.best("the worse of bright and dark", same_size)],
+        recommendations=[best],
         over_control={row.mix: measuring.difference(scores[row.mix][BOTH] - control, len(real)) for row in real}
         if control
         else {},

@@ -10,7 +10,6 @@ import msgspec
 
 from lowbench.common import digests
 from lowbench.common.errors import LowbenchError
-from lowbench.data import likeness
 from lowbench.data.dataset import ALL, Dataset, Sample, Split
 from lowbench.data.joining import SOURCE, SOURCES
 from lowbench.store.records import Design, Mix
@@ -57,8 +56,8 @@ def parts(dataset: Dataset, classes: Sequence[str], per_class: Sequence[int] | N
             Split(dataset, name, sorted((each for pool in pools for each in pool[start:end]), key=lambda s: s.serial))
             for name, start, end in zip(("train", "val", "test"), ends, ends[1:], strict=False)
         )
-    validation = _unlike(validation, train.samples)
-    return Parts(train, validation, _unlike(test, train.samples + validation.samples))
+    validation = leaks.unlike(validation, train.samples)
+    return Parts(train, validation, leaks.unlike(test, train.samples + validation.samples))
 
 
 def draw(
@@ -126,8 +125,3 @@ def _pools(split: Split, seed: int) -> _Pools:
         sample = split.samples[row]
         pools[sample.attributes[SOURCE], sample.label or ""].append(sample)
     return pools
-
-
-def _unlike(split: Split, others: list[Sample]) -> Split:
-    near = [split.samples[row] for row, _ in likeness.pairs(split.samples, others)]
-    return leaks.without(split, others + near)

@@ -90,6 +90,7 @@ class Attention(msgspec.Struct, frozen=True):
 
 
 class FeatureStudy(msgspec.Struct, frozen=True, kw_only=True):
+    name: str = "features"
     model: str
     dataset: str
     classes: list[str]

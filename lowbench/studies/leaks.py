@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from lowbench.common.errors import LowbenchError, count, some
+from lowbench.data import likeness
 from lowbench.data.dataset import Dataset, Sample, Split
 
 
@@ -22,6 +23,11 @@ def shared(samples: Sequence[Sample], others: Iterable[Sample]) -> list[bool]:
 def without(split: Split, others: Iterable[Sample]) -> Split:
     copies = shared(split.samples, others)
     return replace(split, samples=[each for each, is_copy in zip(split.samples, copies, strict=True) if not is_copy])
+
+
+def unlike(split: Split, others: list[Sample]) -> Split:
+    """Also without near-duplicates."""
+    return without(split, others + [split.samples[row] for row, _ in likeness.pairs(split.samples, others)])
 
 
 def require_apart(what: str, samples: Sequence[Sample], other: str, others: Iterable[Sample], hint: str = "") -> None:

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import timm
 import torch
+from msgspec.structs import replace
 from PIL import Image
 from sklearn import metrics
 
 import lowbench as lb
-from helpers import COMMAND, cli, cli_json, wait_for, write
+from helpers import COMMAND, cli, cli_json, plugin, wait_for, write
 from lowbench.data import demo, exdark, files, images, joining, likeness
 from lowbench.data.dataset import Dataset, Sample
 from lowbench.studies import class_mixes, probing
@@ -72,6 +73,24 @@ def test_a_smaller_darker_recompressed_copy_is_a_near_duplicate_and_nothing_else
     assert list(likeness.pairs(originals + black, copies + black)) == [(n, n) for n in range(6)]
 
 
+def test_a_resized_copy_of_a_training_image_leaves_the_test_split():
+    cat, coffee = (Image.fromarray(demo.PHOTOS[name].load()) for name in ("cat", "coffee"))
+    samples = [replace(sample_of(each, f"{n}.jpg"), label="Cat") for n, each in enumerate((cat, cat.reduce(2), coffee))]
+    dataset = replace(generated("set", 1), samples=samples, splits={"train": [0], "test": [1, 2]})
+    assert [each.name for each in class_mixes.parts(dataset, ["Cat"], None, 0).test.samples] == ["2.jpg"]
+
+
+def test_a_coco_detector_is_ranked_only_on_bright_images_that_it_has_not_seen(shared):
+    lb.add_dataset("exdark", shared / "exdark", partial=True)
+    lb.add_dataset("any-name", shared / "coco")
+    lb.bright_dataset("any-name", "exdark", name="bright", per_class=(1, 0, 8))
+    file = plugin("detector", "net", "return lb.Detections([], [], [])", spec="training_data=['coco/train']")
+    assert [lb.run("bright", split=each, plugins=file)[0].status for each in ("test", "unseen")] == [
+        "trained-on-split",
+        "ranked",
+    ]
+
+
 def test_the_bright_set_has_one_class_an_image_and_no_dark_or_borrowed_picture(shared):
     borrowed = sorted((shared / "coco/images/val2017").iterdir())[0]
     write("dark/ExDark_Annno/2015_00001.jpg.txt", "% bbGt version=3")
@@ -82,7 +101,9 @@ def test_the_bright_set_has_one_class_an_image_and_no_dark_or_borrowed_picture(s
         picture.save("dark/2015_00001.jpg")
         lb.add_dataset("dark", "dark")
         summary = lb.bright_dataset("coco", "dark", name=name, out=name)
-        documents = [json.loads(file.read_text()) for file in Path(name, "annotations").iterdir()]
+        documents = [
+            json.loads(file.read_text()) for file in Path(name, "annotations").iterdir() if "unseen" not in file.name
+        ]
         chosen.append([image["file_name"] for each in documents for image in each["images"]])
     assert set(chosen[0]) - set(chosen[1]) == {borrowed.name} and len(set(chosen[1])) == len(chosen[1])
     assert list(summary.splits["all"].classes) == exdark.CLASSES
@@ -122,6 +143,9 @@ def test_a_last_layer_beats_shuffled_labels_and_its_scores_are_scikit_learns(set
         ("bright", "dark"),
         ("bright", "darkened bright"),
     ]
+    with pytest.raises(lb.LowbenchError, match="not trained on Cat"):
+        lb.study_features("exdark", "coco-bright", model=lb.get_run(run).name, only_classes="Car,Cat")
+    assert features.images["bright"] == 4 + 4 + 2 + 2 + 1  # of Bicycle, Dog and Motorbike, three each were learned from
     assert len(features.probes) == 6 and {"tsne.png", "activation.png"} <= {Path(each).name for each in features.files}
 
 
