@@ -145,7 +145,7 @@ def test_a_last_layer_beats_shuffled_labels_and_its_scores_are_scikit_learns(set
     ]
     with pytest.raises(lb.LowbenchError, match="not trained on Cat"):
         lb.study_features("exdark", "coco-bright", model=lb.get_run(run).name, only_classes="Car,Cat")
-    assert features.images["bright"] == 4 + 4 + 2 + 2 + 1  # of Bicycle, Dog and Motorbike, three each were learned from
+    assert features.images["bright"] == 4 + 4 + 2 + 2 + 2  # three classes have only two that it did not learn from
     assert len(features.probes) == 6 and {"tsne.png", "activation.png"} <= {Path(each).name for each in features.files}
 
 
