@@ -14,11 +14,8 @@ from .api.datasets import (
     list_datasets as list_datasets,
 )
 from .api.day_night import study_day_night as study_day_night
-from .api.exporting import (
-    bright_dataset as bright_dataset,
-    darken_dataset as darken_dataset,
-    export_dataset as export_dataset,
-)
+from .api.deriving import bright_dataset as bright_dataset, darken_dataset as darken_dataset
+from .api.exporting import export_dataset as export_dataset
 from .api.features import study_features as study_features
 from .api.mixing import list_mixes as list_mixes, mix as mix
 from .api.plugins import check_plugins as check_plugins, list_plugins as list_plugins, new_plugin as new_plugin

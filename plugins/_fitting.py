@@ -114,9 +114,8 @@ def _batches(
     order = rng.permutation(count) if chances is None else rng.choice(count, count, p=chances)
     for seed in (random.seed, np.random.seed, torch.manual_seed):
         seed(int(rng.integers(2**31)))
-    workers = (
-        0 if ctx.device == "cpu" or learner.is_quick else min(ctx.threads, 16)
-    )  # on a CPU they would take the network's cores
+    # On a CPU, processes that load batches would take the network's cores.
+    workers = 0 if ctx.device == "cpu" or learner.is_quick else min(ctx.threads, 16)
     return iter(
         torch.utils.data.DataLoader(
             learner.dataset(epoch), batch, sampler=order.tolist(), num_workers=workers, collate_fn=learner.collate

@@ -40,10 +40,8 @@ class Cells:
             if left:
                 images = sum(len(lesson.train.samples) for lesson in left)
                 seconds = coach.estimate(self.lessons[0]) * images / len(self.lessons[0].train.samples)
-                line, total = (
-                    f"{line}, about {timedelta(seconds=round(seconds))} without validation and scoring",
-                    total + seconds,
-                )
+                line += f", about {timedelta(seconds=round(seconds))} without validation and scoring"
+                total += seconds
             self.reporter.say(line)
         self.seconds = total
 
@@ -97,9 +95,8 @@ class Cells:
 
 
 def size_notes(size: int) -> list[str]:
-    return [f"With {size:,} images in a mix, this is a demonstration and not a finding."] * (
-        size < _LEAST_SIZE_OF_A_FINDING
-    )
+    note = f"With {size:,} images in a mix, this is a demonstration and not a finding."
+    return [note] if size < _LEAST_SIZE_OF_A_FINDING else []
 
 
 def grouped(results: Iterable[Result], mixes: Sequence[Mix]) -> Grouped:

@@ -102,3 +102,11 @@ def training_sources(db: Database, trained_on: str | Iterable[str], reporter: Re
 def refresh_runs(db: Database, recorder: Recorder) -> None:
     added = {demo.NAME, *registry.locations(db)}
     recorder.refresh(lambda name: open_dataset(db, name, Reporter(quiet=True)) if name in added else None)
+
+
+def require_outside(db: Database, dataset: str, target: Path) -> None:
+    """A dataset is everything below its folder, so a copy there would become a part of it."""
+    if location := registry.locations(db).get(dataset):
+        root, inner = reading.root_of(location.path).resolve(), target.resolve()
+        if inner.is_relative_to(root) and all(map(digests.is_visible, inner.relative_to(root).parts)):
+            raise LowbenchError(f"{target} lies inside the dataset {dataset}. Choose a folder outside {root}.")

@@ -12,9 +12,12 @@ import msgspec
 import numpy as np
 
 from lowbench.common.errors import LowbenchError
+from lowbench.common.reporter import Reporter
+from lowbench.data import images
 from lowbench.data.coco import Id
 from lowbench.data.dataset import OBJECT, USUAL_SPLITS, Dataset, Sample, Split, role_of
 from lowbench.data.names import IMAGE_SUFFIXES
+from lowbench.plugin.outputs import Image
 
 FORMATS = ("coco", "yolo")
 
@@ -59,13 +62,13 @@ def file_stems(split: Split) -> list[str]:
 
 
 def write_coco(folder: Path, dataset: Dataset, split: str, entries: Sequence[Entry]) -> None:
-    images, annotations = [], list[dict[str, object]]()
+    listed, annotations = [], list[dict[str, object]]()
     for entry in entries:
         sample = entry.sample
         size = dict(zip(("width", "height"), dataset.size_of(sample) or (), strict=False))
         own = {"id": entry.id, "file_name": entry.file_name, **size, "photograph": sample.photograph}
         own |= {"image_class": sample.label} if sample.label else {}
-        images.append(own | {"attributes": sample.attributes} | entry.extras)
+        listed.append(own | {"attributes": sample.attributes} | entry.extras)
         for label, box, area, crowd in np.frombuffer(sample.objects, OBJECT).tolist():
             ids = {"id": len(annotations) + 1, "image_id": entry.id, "category_id": dataset.class_ids[label]}
             annotations.append(ids | {"bbox": box.tolist(), "area": area, "iscrowd": int(crowd)})
@@ -73,7 +76,7 @@ def write_coco(folder: Path, dataset: Dataset, split: str, entries: Sequence[Ent
         "info": {"description": f"{dataset.name} / {split}, written by lowbench", **_marks(dataset)},
         "licenses": [],
         "categories": [{"id": key, "name": name} for key, name in zip(dataset.class_ids, dataset.classes, strict=True)],
-        "images": images,
+        "images": listed,
         "annotations": annotations,
     }
     (folder / "annotations").mkdir(exist_ok=True)
@@ -113,3 +116,24 @@ def write_yolo_description(folder: Path, dataset: Dataset, splits: Sequence[str]
 
 def _marks(dataset: Dataset) -> dict[str, bool]:
     return {f"lowbench_{mark}": True for mark in ("demo", "partial") if getattr(dataset, mark)}
+
+
+def pixels(sample: Sample, split: Split) -> Image:
+    assert sample.image
+    return images.read(sample.image, split.dataset.exif, sample.name)
+
+
+def copy_images(split: Split, folder: Path, reporter: Reporter) -> list[str]:
+    """The files' names. One that other tools would decode differently is written as PNG."""
+    folder.mkdir(parents=True)
+
+    def copy(named: tuple[Sample, str]) -> str:
+        sample, stem = named
+        content = sample.image.file.read() if sample.image and sample.image.width else None
+        if content and (suffix := images.plain_suffix(content)):
+            (folder / f"{stem}{suffix}").write_bytes(content)
+            return f"{stem}{suffix}"
+        images.save(pixels(sample, split), folder / f"{stem}.png")
+        return f"{stem}.png"
+
+    return list(reporter.each("Copying images", copy, list(zip(split.samples, file_stems(split), strict=True))))

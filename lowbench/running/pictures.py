@@ -40,7 +40,7 @@ class Enhanced:
         way = digests.of_value(
             self.identities, images.decoding_rule(split.dataset.exif), self._pool.conditions.device_type
         )[:16]
-        keys = Work.of(self._chain, split, self._reporter).keys(self._chain.routes[0])
+        keys = self._keys(split)
         paths = [folders.cache() / "enhanced" / way / f"{key}.png" for key in keys]
         if not self._done.issuperset(keys):
             with self._pool:  # its memory is free for the network afterwards
@@ -51,3 +51,10 @@ class Enhanced:
             Picture(functools.partial(images.read, path, False, sample.name), way + key)
             for path, key, sample in zip(paths, keys, split.samples, strict=True)
         ]
+
+    def ready_made(self, split: Split) -> list[str]:
+        """Digests of the images that were enhanced elsewhere, which are no part of the enhancer's identity."""
+        return self._keys(split) if any(model.offer.stand_in for model in self.models) else []
+
+    def _keys(self, split: Split) -> list[str]:
+        return Work.of(self._chain, split, self._reporter).keys(self._chain.routes[0])

@@ -18,6 +18,7 @@ from lowbench.common.errors import LowbenchError, NotReady
 from lowbench.common.memo import Memo
 from lowbench.common.reporter import Reporter
 from lowbench.data.dataset import Split
+from lowbench.plugin import parameters
 from lowbench.plugin.identity import Model
 from lowbench.plugin.training import CHECKPOINT, Example
 from lowbench.running import jobs, pictures
@@ -58,7 +59,8 @@ class Coach:
         self._models = [*enhanced.models, trainer]
         self._identities = [*enhanced.identities, pool.call_apart("identify", trainer).of(trainer).identity]
         start = " (fine-tuned)" if trainer.values.get("weights") or not from_scratch else " (from scratch)"
-        self.label = "+".join(model.label for model in self._models) + start * (trainer.offer.task == "detection")
+        labels = (parameters.written(model.offer.name, model.changed_values) for model in self._models)
+        self.label = "+".join(labels) + start * (trainer.offer.task == "detection")
 
     def recipe(self, lesson: Lesson) -> str:
         """Upgrading lowbench or a library, or changing machines, must not cost days of training again."""
@@ -78,54 +80,52 @@ class Coach:
         if (known := memo.get()) is not None:
             return known
         self._reporter.status(f"Timing a few steps of {self.label}")
-        with tempfile.TemporaryDirectory(dir=folders.home(), prefix=".trial-") as folder:
+        folders.cache().mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folders.cache(), prefix=".trial-") as folder:
             return memo.put(self._call(self._job(lesson, Path(folder), 0, enhanced=False), "", is_trial=True))
 
     def train(self, lesson: Lesson, seed: int, name: str | None = None) -> TrainedModel:
-        key, dataset = self._key(lesson, seed), lesson.train.dataset
-        data = lesson.mix.name if lesson.mix else dataset.name
-        usual = re.sub(r"[\s:,=+]+", "-", f"{self._trainer.offer.name}-{data}-seed{seed}-{key[:6]}")
+        key, data = self._key(lesson, seed), lesson.mix.name if lesson.mix else lesson.train.dataset.name
         if name and (other := registry.named(self._db, name)) and other.key != key:
             raise LowbenchError(f"A model called {name} was trained in another way. Choose another --name.")
-        folder = folders.trained() / key
-        folder.mkdir(parents=True, exist_ok=True)
+        usual = re.sub(r"[\s:,=+]+", "-", f"{self._trainer.offer.name}-{data}-seed{seed}-{key[:6]}")
+        (folder := folders.trained() / key).mkdir(parents=True, exist_ok=True)
         try:
             with filelock.FileLock(f"{folder}.lock", timeout=0):
                 if done := self.finished(lesson, seed):
                     return registry.add(self._db, msgspec.structs.replace(done, name=name)) if name else done
-                started, job = time.monotonic(), self._job(lesson, folder, seed, enhanced=True)
-                self._reporter.status(f"Training {name or usual} on {len(job.examples):,} images")
-                product = self._call(job, f"Training {name or usual}, steps", is_trial=False)
-                mix = (lesson.mix.name, lesson.mix.id) if lesson.mix else (None, None)
-                done = registry.add(
-                    self._db,
-                    TrainedModel(
-                        name=name or usual,
-                        key=key,
-                        dataset=dataset.name,
-                        classes=lesson.classes,
-                        images=len(job.examples),
-                        trained_on=sorted(
-                            {f"{dataset.name}/{s.name}" for s in (lesson.train, lesson.validation) if s.samples}
-                        ),
-                        task=self._trainer.offer.task,
-                        origin=Origin(
-                            self.label, self.recipe(lesson), seed, *mix, *(each.label for each in self._enhanced.models)
-                        ),
-                        identities=self._identities,
-                        product=product,
-                        seconds=time.monotonic() - started,
-                        created=runs.now(),
-                    ),
-                )
-                if CHECKPOINT not in product.files.values():
-                    (folder / CHECKPOINT).unlink(missing_ok=True)
-                return done
+                done = registry.add(self._db, self._trained(lesson, seed, folder, name or usual))
         except filelock.Timeout:
             raise NotReady(f"Another process is training {usual} now.") from None
+        if CHECKPOINT not in done.product.files.values():
+            (folder / CHECKPOINT).unlink(missing_ok=True)
+        return done
+
+    def _trained(self, lesson: Lesson, seed: int, folder: Path, name: str) -> TrainedModel:
+        started, job = time.monotonic(), self._job(lesson, folder, seed, enhanced=True)
+        self._reporter.status(f"Training {name} on {len(job.examples):,} images")
+        product = self._call(job, f"Training {name}, steps", is_trial=False)
+        dataset = lesson.train.dataset.name
+        mix, mix_id = (lesson.mix.name, lesson.mix.id) if lesson.mix else (None, None)
+        enhancer = next((each.label for each in self._enhanced.models), None)
+        return TrainedModel(
+            name=name,
+            key=folder.name,
+            dataset=dataset,
+            classes=lesson.classes,
+            images=len(job.examples),
+            trained_on=sorted({f"{dataset}/{each.name}" for each in (lesson.train, lesson.validation) if each.samples}),
+            task=self._trainer.offer.task,
+            origin=Origin(self.label, self.recipe(lesson), seed, mix, mix_id, enhancer),
+            identities=self._identities,
+            product=product,
+            seconds=time.monotonic() - started,
+            created=runs.now(),
+        )
 
     def _key(self, lesson: Lesson, seed: int) -> str:
-        return digests.of_value(self.recipe(lesson), lesson.digest, lesson.mix and lesson.mix.id, seed)[:16]
+        images = [lesson.digest, *map(self._enhanced.ready_made, (lesson.train, lesson.validation))]
+        return digests.of_value(self.recipe(lesson), images, lesson.mix and lesson.mix.id, seed)[:16]
 
     def _job(self, lesson: Lesson, folder: Path, seed: int, enhanced: bool) -> jobs.Job:
         def examples(split: Split) -> list[Example]:

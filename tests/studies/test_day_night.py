@@ -115,6 +115,15 @@ def test_a_detector_that_was_trained_through_an_enhancer_is_a_detector_like_any_
         lb.train("bdd", "memory", plugins=files, name="mine")
 
 
+def test_another_folder_of_enhanced_images_trains_anew(bdd, memory):
+    for name in ("gamma", "he"):
+        lb.apply(bdd / "images", name, enhancer=name, workers=0)
+    first, second = (
+        lb.train("bdd", "memory", enhancer=f"folder:path={name}", plugins=memory, workers=0) for name in ("gamma", "he")
+    )
+    assert (first.folder / "seen.json").read_text() != (second.folder / "seen.json").read_text()
+
+
 def test_the_report_takes_the_run_behind_the_enhancer_that_a_model_was_trained_with(bdd, memory):
     files = [memory, plugin("enhancer", "lift", "return image + 7")]
     lb.mix("bdd", size=20, ratios="D50N50")
