@@ -48,7 +48,7 @@ def decode(content: bytes, exif: bool, rough: bool = False) -> Image:
     """Height × width × 3, uint8, RGB. Transparency is dropped. `rough` lets a JPEG decode smaller."""
     PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False  # some libraries turn this on for the whole process
     try:
-        picture: PIL.Image.Image = PIL.Image.open(io.BytesIO(content), formats=_FORMATS)
+        picture = _opened(content)
         if picture.width * picture.height > MAX_PIXELS:
             raise ValueError(f"{picture.width}×{picture.height} is over the limit of {MAX_PIXELS:,} pixels")
         if rough:
@@ -60,10 +60,18 @@ def decode(content: bytes, exif: bool, rough: bool = False) -> Image:
         elif picture.mode in ("I", "F"):
             raise ValueError("32-bit pixels have no fixed range; save it with 8 or 16 bits")
         return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
-    except PIL.UnidentifiedImageError as error:
-        raise LowbenchError(f"it is not an image in any of the formats {', '.join(_FORMATS)}") from error
     except _DECODE_ERRORS as error:
         raise LowbenchError(str(error)) from error
+
+
+def _opened(content: bytes) -> PIL.Image.Image:
+    """Not by `PIL.Image.open`, which Ultralytics replaces with one that tries to install a package for a bad file."""
+    PIL.Image.init()
+    for name in _FORMATS:
+        reader, accepts = PIL.Image.OPEN[name]
+        if accepts and accepts(content[:16]) is True:
+            return reader(io.BytesIO(content), "")
+    raise LowbenchError(f"it is not an image in any of the formats {', '.join(_FORMATS)}")
 
 
 def load(image: ImageFile, exif: bool) -> Image:
@@ -108,7 +116,7 @@ def _exif(picture: PIL.Image.Image) -> Mapping[int, Any]:
 
 def plain_suffix(content: bytes) -> str | None:
     """The extension of a file that every tool decodes to the same pixels, or None."""
-    with PIL.Image.open(io.BytesIO(content), formats=_FORMATS) as picture:
+    with _opened(content) as picture:
         is_plain = picture.mode in ("RGB", "L") and picture.getexif().get(_ORIENTATION, 1) == 1
         return {"JPEG": ".jpg", "PNG": ".png"}.get(picture.format or "") if is_plain else None
 
@@ -184,7 +192,7 @@ def _losers(file: File, claims: dict[int, Wanted]) -> list[int]:
 def measure(file: File) -> ImageFile:
     content = file.read()
     try:
-        picture = PIL.Image.open(io.BytesIO(content), formats=_FORMATS)
+        picture = _opened(content)
         rough = decode(content, exif=False, rough=True)
         orientation = _exif(picture).get(_ORIENTATION)
     except (LowbenchError, *_DECODE_ERRORS):

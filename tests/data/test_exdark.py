@@ -192,6 +192,7 @@ def test_check_names_each_fault(folder):
         ("unreadable", True, "2015_00002"),
         ("with", True, "2015_00003"),
         ("identical", False, "2015_00004"),
+        ("nearly", False, "2015_00003"),
     ]
 
 

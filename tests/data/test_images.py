@@ -91,3 +91,9 @@ def test_the_demo_is_the_same_everywhere_and_darker_at_each_level(monkeypatch, t
     assert (np.diff(brightness) < 0).all()
     audit = lb.check_dataset("demo")
     assert audit.demo and audit.remarks == []
+
+
+def test_a_bad_file_is_named_even_after_a_library_has_replaced_pillows_open(monkeypatch):
+    monkeypatch.setattr("PIL.Image.open", None)
+    with pytest.raises(lb.LowbenchError, match="not an image"):
+        images.decode(b"<html>", exif=False)

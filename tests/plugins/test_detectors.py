@@ -14,7 +14,7 @@ from PIL import Image
 import lowbench as lb
 from helpers import cli, run, write
 from lowbench.data import demo
-from lowbench_plugins import _hub, faster_rcnn
+from lowbench_plugins import _hub
 
 
 @pytest.fixture
@@ -104,8 +104,8 @@ def test_yolo_equals_ultralytics_reading_the_file_and_stays_private(photo, tmp_p
 def test_ultralytics_neither_reports_nor_installs(tmp_path, first):
     script = f"""{first}
 import pathlib, types
-from lowbench_plugins import yolo
-yolo._library(types.SimpleNamespace(scratch=pathlib.Path("scratch").absolute()))
+from lowbench_plugins import _ultralytics
+_ultralytics.library(types.SimpleNamespace(scratch=pathlib.Path("scratch").absolute()))
 from ultralytics.utils import checks, events
 print(events.events.enabled, checks.AUTOINSTALL)"""
     already = {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(tmp_path)} if first else {}
@@ -126,7 +126,7 @@ def test_faster_rcnn_equals_torchvisions_own_pretrained_path(photo, monkeypatch)
     state = {name: value for name, value in made.state_dict().items() if "num_batches" not in name}
     torch.save(state, "made.pth")
     published = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1
-    assert published.url == faster_rcnn._COCO_WEIGHTS.url
+    assert published.url == _rcnn.COCO_WEIGHTS.url
     monkeypatch.setattr(type(published), "get_state_dict", lambda *_, **__: state)
     network = detection.fasterrcnn_resnet50_fpn(weights=published, box_score_thresh=0.001, box_detections_per_img=300)
     with torch.no_grad():

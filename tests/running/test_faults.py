@@ -153,7 +153,9 @@ def test_a_killed_run_leaves_no_process_and_resumes_to_the_same_scores(tmp_path,
     files = plugin("detector", "shaky", call), plugin("proposer", "other", "return lb.Proposals([], [])")
     command = ["run", "-d", "tiny", "--plugin", str(files[0]), "--plugin", str(files[1])]
     Path("stall").touch()
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on 'ignore'
     process = subprocess.Popen([*COMMAND, *command], stderr=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, inherited)
     wait_for(lambda: Path("stalled").exists() and stored_predictions() == 11)
     descendants = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(stop)

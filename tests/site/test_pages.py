@@ -9,7 +9,7 @@ from lowbench.reports import wording
 
 def test_a_board_ranks_its_runs_and_shows_differences_and_support(tiny, blob):
     page = run(blob, plugin("enhancer", "a-black", "return image * 0")).leaderboard.read_text()
-    assert re.findall(r'<th scope="row">([\w+-]+)', page)[:2] == ["blob", "a-black+blob"]
+    assert re.findall(r'<th scope="row"[^>]*>([\w+-]+)', page)[:2] == ["blob", "a-black+blob"]
     for expected in ("0.0<small>−100.0</small>", "Low<small>3 images</small>", "Car<small>0 objects</small>", "n/a"):
         assert expected in page
     assert not re.search(r"mAP|https?:|<script", page)
