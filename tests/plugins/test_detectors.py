@@ -14,7 +14,7 @@ from PIL import Image
 import lowbench as lb
 from helpers import cli, run, write
 from lowbench.data import demo
-from lowbench_plugins import _hub
+from lowbench_plugins import _hub, _rcnn
 
 
 @pytest.fixture
