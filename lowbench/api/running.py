@@ -148,7 +148,7 @@ def _entrant(
         ],
         pipeline.id,
         pipeline.definition,
-        [Stage(m.label, m.offer.licence, m.offer.url, m.offer.training_data, m.offer.classical) for m in models],
+        list(map(Stage.of, models)),
         [(sample.name, key) for sample, key in zip(split.samples, pipeline.keys, strict=True)],
         split.pixels,
         origin,

@@ -38,8 +38,7 @@ def choose(source: Dataset, dark: Dataset, per_class: tuple[int, int, int], seed
     copies = sorted({row for row, _ in likeness.pairs(whole.samples, dark.samples)})
     free = lumas >= BRIGHTNESS["dim"]
     free[copies] = False
-    order, splits = whole.scattered("bright", seed), {name: list[Sample]() for name in USUAL_SPLITS}
-    order = order[np.sort(np.unique(whole.photographs[order], return_index=True)[1])]
+    order, splits = whole.scattered_photographs("bright", seed), {name: list[Sample]() for name in USUAL_SPLITS}
     is_train = np.isin(
         [each.serial for each in whole.samples], [source.samples[i].serial for i in source.splits.get("train", ())]
     )

@@ -64,6 +64,12 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     label: str | None = None
     """The class of the whole image, for classification."""
 
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """Samples that share one of these are versions of one photograph, or identical files."""
+        picture = self.original or self.image
+        return (self.photograph, picture.sha256) if picture else (self.photograph,)
+
 
 class Dataset(msgspec.Struct, frozen=True, kw_only=True):
     name: str
@@ -167,8 +173,7 @@ class Split:
         numbers: dict[str, int] = {}
         found = []
         for sample in self.samples:
-            picture = sample.original or sample.image
-            marks = [sample.photograph, picture.sha256] if picture else [sample.photograph]
+            marks = sample.marks
             found.append(next((numbers[mark] for mark in marks if mark in numbers), len(numbers)))
             numbers |= dict.fromkeys(marks, found[-1])
         return np.unique(np.array(found, np.int64), return_inverse=True)[1]
@@ -183,6 +188,11 @@ class Split:
         """The samples in an order that looks random, and depends on nothing but their names and the salt."""
         keys = [digests.of_value(stem(sample.name), *salt) for sample in self.samples]
         return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
+
+    def scattered_photographs(self, *salt: object) -> NDArray[np.int64]:
+        """The same, with only the first sample of each photograph."""
+        order = self.scattered(*salt)
+        return order[np.sort(np.unique(self.photographs[order], return_index=True)[1])]
 
     def half_and_half(self, first: NDArray[np.bool_], second: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """All of the smaller set, and a fixed scatter of as many from the larger."""

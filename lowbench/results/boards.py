@@ -10,7 +10,8 @@ from lowbench.data.dataset import ALL, Dataset, Split
 from lowbench.scoring.protocols import PROTOCOLS, Protocol
 from lowbench.store.records import Board
 
-COMMON_INSTANCES = 1000
+_COMMON = 1000
+"""The training instances that make a class common."""
 
 
 @dataclass(frozen=True)
@@ -70,18 +71,18 @@ def class_set(dataset: Dataset, names: Sequence[str]) -> list[str] | None:
     """From names of classes, or the name of a set."""
     if len(names) == 1 and not dataset.map_labels(names):
         if names[0] == "common":
-            return common_classes(dataset, COMMON_INSTANCES)
+            return _common_classes(dataset)
         if found := {ALL: dataset.classes, "coco": dataset.coco_classes}.get(names[0]):
             return found
     return classes.choose(names, dataset.classes) if names else None
 
 
-def common_classes(dataset: Dataset, least: int) -> list[str]:
+def _common_classes(dataset: Dataset) -> list[str]:
     """By all of the training labels, so that leaving out missing images does not change the set."""
     counts = dataset.training_instances or dataset.split("train").instances().sum(axis=0).tolist()
-    if max(counts) < least:
+    if max(counts) < _COMMON:
         raise LowbenchError(
-            f"No class of {dataset.name} has {least:,} training instances; the most is {max(counts):,}. "
+            f"No class of {dataset.name} has {_COMMON:,} training instances; the most is {max(counts):,}. "
             "Choose the classes with --only-classes, or keep all with --only-classes all."
         )
-    return [name for name, count in zip(dataset.classes, counts, strict=True) if count >= least]
+    return [name for name, count in zip(dataset.classes, counts, strict=True) if count >= _COMMON]

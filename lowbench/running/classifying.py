@@ -60,7 +60,7 @@ class Classifying:
             digests.of_value(name, origin)[:16],
             pipeline,
             definition,
-            [Stage(model.label, model.offer.licence, model.offer.url, model.offer.training_data) for model in models],
+            list(map(Stage.of, models)),
             [(sample.name, each.key) for sample, each in zip(split.samples, pictures, strict=True)],
             split.pixels,
             origin,

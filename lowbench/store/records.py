@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from lowbench.common import digests, folders
-from lowbench.plugin.identity import Identity
+from lowbench.plugin.identity import Identity, Model
 
 ELSEWHERE = "elsewhere"
 """In place of what lowbench cannot know of predictions that it did not make."""
@@ -56,6 +56,11 @@ class Stage(msgspec.Struct, frozen=True):
     source: str | None
     training_data: list[str]
     classical: bool = False
+
+    @classmethod
+    def of(cls, model: Model) -> "Stage":
+        offer = model.offer
+        return cls(model.label, offer.licence, offer.url, offer.training_data, offer.classical)
 
 
 class Design(msgspec.Struct, frozen=True):

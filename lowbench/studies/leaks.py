@@ -16,8 +16,8 @@ def training_split(dataset: Dataset) -> Split:
 
 def shared(samples: Sequence[Sample], others: Iterable[Sample]) -> list[bool]:
     """Which samples are versions of the others' photographs, or identical files."""
-    marks = {mark for sample in others for mark in _marks(sample)}
-    return [not marks.isdisjoint(_marks(sample)) for sample in samples]
+    marks = {mark for sample in others for mark in sample.marks}
+    return [not marks.isdisjoint(sample.marks) for sample in samples]
 
 
 def without(split: Split, others: Iterable[Sample]) -> Split:
@@ -33,8 +33,3 @@ def unlike(split: Split, others: list[Sample]) -> Split:
 def require_apart(what: str, samples: Sequence[Sample], other: str, others: Iterable[Sample], hint: str = "") -> None:
     if names := [each.name for each, is_copy in zip(samples, shared(samples, others), strict=True) if is_copy]:
         raise LowbenchError(f"{what} shares {count(len(names), 'image')} with {other}: {some(names)}. {hint}".strip())
-
-
-def _marks(sample: Sample) -> tuple[str, ...]:
-    picture = sample.original or sample.image
-    return (sample.photograph, picture.sha256) if picture else (sample.photograph,)

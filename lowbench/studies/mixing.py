@@ -23,11 +23,10 @@ class Mixer:
     def __init__(self, train: Split, attribute: str, values: list[str], seed: int) -> None:
         self._train, self._attribute, self._values, self._seed = train, attribute, values, seed
         self._column = np.array([sample.attributes.get(attribute, "") for sample in train.samples], dtype=str)
-        self._instances, order = train.instances(), train.scattered("mix", seed)
-        order = order[np.sort(np.unique(train.photographs[order], return_index=True)[1])]  # each photograph once
+        self._instances, order = train.instances(), train.scattered_photographs("mix", seed)
         self._pools = [order[self._column[order] == value] for value in values]
         names = [stem(sample.name) for sample in train.samples]
-        self.labels = digests.of_value(names, self._column.tolist(), self._instances.astype("<u4").tobytes())
+        self._labels = digests.of_value(names, self._column.tolist(), self._instances.astype("<u4").tobytes())
         """A digest of all that balancing sees."""
 
     def design(self, size: int, shares: list[int], validation: int | None) -> Design:
@@ -54,7 +53,7 @@ class Mixer:
         return standard if set(shares) <= set(designs.SHARES) and self._is_standard(standard) else design
 
     def family(self, design: Design) -> str:
-        return digests.of_value(self.labels, design, [len(pool) for pool in self._pools])[:12]
+        return digests.of_value(self._labels, design, [len(pool) for pool in self._pools])[:12]
 
     def most_added(self, design: Design) -> int:
         pool = len(self._pools[2]) if self._pools[2:] else 0
@@ -62,11 +61,11 @@ class Mixer:
 
     def draw(self, design: Design) -> list[Mix]:
         aside = _quotas(design.validation, design.shares)
-        chosen = standard_mixes.rows(len(self._column)) if self._is_standard(design) else self.balanced(design)
+        chosen = standard_mixes.rows(len(self._column)) if self._is_standard(design) else self._balanced(design)
         validation = [np.concatenate([pool[:n] for pool, n in zip(self._pools, row, strict=False)]) for row in aside]
         return self._mixes(design, chosen, validation, 0)
 
-    def balanced(self, design: Design) -> list[Rows]:
+    def _balanced(self, design: Design) -> list[Rows]:
         from lowbench.studies import balancing
 
         aside = _quotas(design.validation, design.shares).max(axis=0)
