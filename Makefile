@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint leaderboard
 
 demo: .venv/installed
 	$(BIN)/lowbench run
 
 test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+leaderboard: .venv/installed
+	$(BIN)/lowbench leaderboard --submissions submissions --out leaderboard
 
 lint: .venv/installed
 	$(BIN)/ruff check .

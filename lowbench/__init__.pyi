@@ -17,17 +17,18 @@ from .api.day_night import study_day_night as study_day_night
 from .api.deriving import bright_dataset as bright_dataset, darken_dataset as darken_dataset
 from .api.exporting import export_dataset as export_dataset
 from .api.features import study_features as study_features
+from .api.leaderboards import leaderboard as leaderboard
 from .api.mixing import list_mixes as list_mixes, mix as mix
 from .api.plugins import check_plugins as check_plugins, list_plugins as list_plugins, new_plugin as new_plugin
 from .api.running import Results as Results, run as run
 from .api.runs import (
     export_run as export_run,
     get_run as get_run,
-    leaderboard as leaderboard,
     list_runs as list_runs,
     remove_runs as remove_runs,
 )
 from .api.scoring import score as score
+from .api.submitting import submit as submit, verify as verify
 from .api.training import list_trained as list_trained, train as train
 from .common.errors import LowbenchError as LowbenchError, NotReady as NotReady
 from .plugin.context import Context as Context

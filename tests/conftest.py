@@ -45,6 +45,14 @@ def tiny(tmp_path):
 
 
 @pytest.fixture
+def eighty(tmp_path):
+    """Like `tiny`, but with enough images for verdicts: 40 of each of two lights."""
+    folder = make_exdark(tmp_path / "eighty", 80)
+    lb.add_dataset("eighty", folder, quiet=True)
+    return folder
+
+
+@pytest.fixture
 def bdd(tmp_path):
     """The folder of a small dataset in BDD100K's layout, added as `bdd`."""
     folder = make_bdd(tmp_path / "bdd")

@@ -182,3 +182,21 @@ def make_bdd(folder, train=(30, 30, 10), val=(40, 40, 5)):
             frames.append(frame(f"{split}{number:03}.png", time_of_day, ("car", left, 8, left + 23, 27)))
         write(Path(folder, f"labels/bdd100k_labels_images_{split}.json"), json.dumps(frames))
     return folder
+
+
+def entered(name, lose=(), *, images=80, **options):
+    """A run on `eighty` that finds every person, but in the images whose numbers are in `lose`."""
+    rows = [
+        {"image_id": f"2015_{i + 1:05}", "category_name": "person", "bbox": [5 + i, 8, 30, 40], "score": 0.9 - i / 999}
+        for i in range(images)
+        if i not in lose
+    ]
+    return lb.score(write("entered.json", json.dumps(rows)), "eighty", name=name, quiet=True, **options)
+
+
+def site_text(front, pattern="**/*.html"):
+    return "".join(page.read_text("utf-8") for page in sorted(front.parent.glob(pattern)))
+
+
+def contents(folder):
+    return {str(file.relative_to(folder)): file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}

@@ -6,9 +6,8 @@ from dataclasses import replace
 from sqlite_utils import Database
 
 import lowbench_plugins
-from lowbench.api import cells as engine, opening, training
+from lowbench.api import cells as engine, leaderboards, opening, training
 from lowbench.api.arguments import PathLike, listed, require_range, require_seed
-from lowbench.api.runs import refresh_leaderboard
 from lowbench.api.workers import pool_for
 from lowbench.common import digests
 from lowbench.common.errors import LowbenchError, count, some
@@ -57,7 +56,7 @@ def study_bright_dark(
     require_seed(mix_seed)
     if per_class and (len(per_class) != 2 or per_class[0] < 1 or per_class[1] < 0):
         raise LowbenchError("Give the images of a class as TRAIN,VAL, such as 250,150.")
-    wanted, folder = class_mixes.ratios(listed(ratios)), study_files.folder(out, "bright-dark", dataset)
+    wanted, places = class_mixes.ratios(listed(ratios)), study_files.places(out, "bright-dark", dataset)
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         joined, classes = joined_with_classes(db, bright, dataset, only_classes, reporter)
         parts = class_mixes.parts(joined, classes, per_class, mix_seed)
@@ -106,12 +105,11 @@ def study_bright_dark(
                 )
             results = [] if estimate_only else [result for each in baseline + tuned for result in each.work(score)]
         opening.refresh_runs(db, Recorder(db, opening.open_dataset(db, joined.name, reporter), reporter))
-        refresh_leaderboard(db)
         is_full = per_class is None and classes == exdark.CLASSES and not joined.partial and bool(tuned)
         study = _concluded(db, test, board, mixes, results, is_full, reporter)
     for each in baseline + tuned:
         study = each.qualified(study)
-    return study if estimate_only else study_files.write(study, bright_dark_report.files(study), folder)
+    return study if estimate_only else leaderboards.with_study(study, bright_dark_report.files(study), places)
 
 
 def joined_with_classes(

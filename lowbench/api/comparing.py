@@ -6,14 +6,14 @@ from pathlib import Path
 import msgspec
 from sqlite_utils import Database
 
+from lowbench.api import opening
 from lowbench.api.arguments import PathLike, listed, require_range, require_score_threshold, require_seed
-from lowbench.api.opening import open_dataset
 from lowbench.common import folders
 from lowbench.common.errors import LowbenchError, unknown
 from lowbench.common.reporter import Reporter
 from lowbench.data.dataset import Split
 from lowbench.reports import comparison_tables, tables
-from lowbench.results import pairing, recording
+from lowbench.results import pairing
 from lowbench.results.comparisons import Comparison
 from lowbench.scoring.protocols import DEFAULT_RESAMPLES, DEFAULT_SCORE_THRESHOLD, PROTOCOLS
 from lowbench.store import database, runs
@@ -40,7 +40,7 @@ def compare(
         ids = [runs.resolve(db, reference, first & second) for reference in references]
         run_a, run_b = runs.load(db, ids)
         pairing.require_alike(run_a, run_b, (runs.pixels(db, ids[0]), runs.pixels(db, ids[1])))
-        split = _split_of(db, run_a, reporter)
+        split = opening.split_of(db, run_a, reporter)
         return _compare(db, split, [(run_a, run_b)], (resamples, seed, score_threshold), reporter, in_full=True)[0]
 
 
@@ -51,11 +51,11 @@ def compare_to_baselines(
     found = []
     with Reporter(quiet) as reporter, database.opened() as db:
         if dataset:
-            open_dataset(db, dataset, reporter)
-        stored = [result for result in runs.load(db) if dataset in (None, result.board.dataset)]
+            opening.open_dataset(db, dataset, reporter)
+        stored = [result for result in runs.load(db, brief=True) if dataset in (None, result.board.dataset)]
         for pairs in pairing.against_baselines(stored):
             try:
-                split = _split_of(db, pairs[0][0], reporter)
+                split = opening.split_of(db, pairs[0][0], reporter)
             except LowbenchError as error:
                 reporter.problem(f"Leaving out {pairs[0][0].name}: {error}")
                 continue
@@ -114,13 +114,6 @@ def _metrics(comparisons: Sequence[Comparison], wanted: str | Iterable[str]) -> 
         if name not in known:
             raise LowbenchError(unknown("headline metric", name, known))
     return names
-
-
-def _split_of(db: Database, result: Result, reporter: Reporter) -> Split:
-    split = recording.split_of(result, open_dataset(db, result.board.dataset, reporter))
-    if split is None:
-        raise LowbenchError(f"{result.board.title} has changed since {result.name} was scored. Run or score it again.")
-    return split
 
 
 def _compare(

@@ -4,9 +4,9 @@ import re
 
 import msgspec
 
+from lowbench.api import leaderboards
 from lowbench.api.arguments import PathLike
 from lowbench.api.opening import open_dataset, refresh_runs
-from lowbench.api.runs import refresh_leaderboard
 from lowbench.common import folders
 from lowbench.common.errors import LowbenchError, unknown
 from lowbench.common.reporter import Reporter
@@ -45,12 +45,18 @@ def add_dataset(
         dataset = user_lists.with_splits(dataset, registry.splits(db, name))
         if runs.scored_with(db, name):
             refresh_runs(db, Recorder(db, dataset, reporter))
-            refresh_leaderboard(db)
+            leaderboards.refresh(db)
     return _summary(dataset, location)
 
 
 def fetch_dataset(
-    name: str, folder: PathLike | None = None, *, accept_terms: bool, mirror: str | None = None, quiet: bool = False
+    name: str,
+    folder: PathLike | None = None,
+    *,
+    accept_terms: bool,
+    mirror: str | None = None,
+    labels_only: bool = False,
+    quiet: bool = False,
 ) -> DatasetSummary:
     """Download a dataset, verify it and add it. A broken-off download resumes."""
     terms = dataset_terms(name)
@@ -58,7 +64,7 @@ def fetch_dataset(
         raise LowbenchError(f"{terms}\nNothing was downloaded, since the terms were not accepted.")
     target = folders.absolute(folder) if folder else folders.home() / "data" / name
     with Reporter(quiet) as reporter:
-        exdark_download.download(target, mirror, reporter)
+        exdark_download.download(target, mirror, labels_only, reporter)
     return add_dataset(name, target, quiet=quiet)
 
 

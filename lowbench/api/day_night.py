@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlite_utils import Database
 
-from lowbench.api import cells as engine, mixing, opening, training
+from lowbench.api import cells as engine, leaderboards, mixing, opening, training
 from lowbench.api.arguments import PathLike, listed, require_range
 from lowbench.api.running import Results, run
 from lowbench.api.workers import pool_for
@@ -53,7 +53,7 @@ def study_day_night(
     require_range("The number of seeds", seeds, 1, 100)
     require_range("The share of night", night_share, 0, 1)
     require_range("The number of added images", dusk or 0, 0, 1e9)
-    folder = study_files.folder(out, "day-night", dataset)
+    places = study_files.places(out, "day-night", dataset)
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         split = opening.open_split(db, dataset, None, reporter)
         board = opening.boards_for(split, only_classes, None).board()
@@ -62,7 +62,7 @@ def study_day_night(
         if not listed(trainers):
             mixes, results = _stored(db, board, size, dusk, listed(ratios))
             study = _concluded(db, split, board, mixes, results, metric, night_share, reporter)
-            return study_files.write(study, day_night_report.files(study), folder)
+            return leaderboards.with_study(study, day_night_report.files(study), places)
 
         opening.require_images(split)
         size = designs.SIZE if size is None else size
@@ -100,7 +100,7 @@ def study_day_night(
             results = [] if estimate_only else cells.work(score)
         study = _concluded(db, split, board, mixes, results, metric, night_share, reporter)
         study = cells.qualified(study)
-        return study if estimate_only else study_files.write(study, day_night_report.files(study), folder)
+        return study if estimate_only else leaderboards.with_study(study, day_night_report.files(study), places)
 
 
 def _stored(

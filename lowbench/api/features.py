@@ -9,7 +9,7 @@ import numpy as np
 from sqlite_utils import Database
 
 import lowbench_plugins
-from lowbench.api import opening
+from lowbench.api import leaderboards, opening
 from lowbench.api.arguments import PathLike, listed, require_range, require_seed
 from lowbench.api.bright_dark import joined_with_classes
 from lowbench.api.workers import pool_for
@@ -55,7 +55,7 @@ def study_features(
     require_seed(seed)
     if model and backbone:
         raise LowbenchError("Give a --model or a --backbone, and not both.")
-    folder = study_files.folder(out, "features", dataset)
+    targets = study_files.places(out, "features", dataset)
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
         own = registry.named(db, model or "")
         if own and own.task != "classification":
@@ -101,7 +101,7 @@ def study_features(
     # The main maps, under None, are of the input that the model was trained on.
     titles = {usual: None} | {name: f"after {name}" if name else "on raw images" for name in found if name != usual}
     places = {title: probing.embedding(found[name][0].pooled, seed) for name, title in titles.items()}
-    return study_files.write(study, feature_report.files(study, seen, places, joined.attributes), folder)
+    return leaderboards.with_study(study, feature_report.files(study, seen, places, joined.attributes), targets)
 
 
 def _chosen(

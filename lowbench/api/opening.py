@@ -11,10 +11,12 @@ from lowbench.common.errors import LowbenchError, count, some, unknown
 from lowbench.common.reporter import Reporter
 from lowbench.data import demo, files, joining, reading, user_lists
 from lowbench.data.dataset import Dataset, Split
+from lowbench.results import recording
 from lowbench.results.boards import Boards
 from lowbench.results.recording import Recorder
 from lowbench.scoring.protocols import CLASSIFICATION
 from lowbench.store import datasets as registry
+from lowbench.store.records import Result
 
 
 def open_dataset(db: Database, name: str, reporter: Reporter) -> Dataset:
@@ -56,6 +58,13 @@ def open_split(db: Database, dataset: str, split: PathLike | None, reporter: Rep
         filled = [each for each, members in opened.splits.items() if members]
         raise LowbenchError(f"{found.title} holds no image. Choose another with --split: {', '.join(filled)}.")
     return found
+
+
+def split_of(db: Database, result: Result, reporter: Reporter) -> Split:
+    split = recording.split_of(result, open_dataset(db, result.board.dataset, reporter))
+    if split is None:
+        raise LowbenchError(f"{result.board.title} has changed since {result.name} was scored. Run or score it again.")
+    return split
 
 
 def require_images(split: Split) -> None:

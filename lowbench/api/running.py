@@ -5,9 +5,8 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from lowbench.api import mixing, opening
+from lowbench.api import leaderboards, mixing, opening
 from lowbench.api.arguments import PathLike, listed, require_range, require_score_threshold
-from lowbench.api.runs import refresh_leaderboard
 from lowbench.api.workers import pool_for
 from lowbench.common import digests
 from lowbench.common.errors import LowbenchError, count
@@ -121,7 +120,7 @@ def run(
                     recorder.record(entrant, part, board, run_id(raw, board) if route[1:] else None, score_threshold)
                 )
         opening.refresh_runs(db, recorder)
-        return Results(runs.load(db, list(dict.fromkeys(ids))), failures.recorded, refresh_leaderboard(db))
+        return Results(runs.load(db, list(dict.fromkeys(ids))), failures.recorded, leaderboards.refresh(db))
 
 
 def _trained_on(

@@ -1,13 +1,8 @@
-"""Stored runs, and the leaderboard that shows them."""
-
-from pathlib import Path
+"""Stored runs."""
 
 import msgspec
-from sqlite_utils import Database
 
-from lowbench.api.arguments import PathLike
-from lowbench.common import folders
-from lowbench.site import pages
+from lowbench.api import leaderboards
 from lowbench.store import database, predictions, runs
 from lowbench.store.records import Result
 
@@ -30,7 +25,7 @@ def remove_runs(*names: str) -> list[Result]:
         removed = runs.load(db, list(dict.fromkeys(runs.resolve(db, name) for name in names)))
         for result in removed:
             runs.remove(db, result.run)
-        refresh_leaderboard(db)
+        leaderboards.refresh(db)
     return removed
 
 
@@ -46,15 +41,3 @@ def export_run(run: str) -> bytes:
             for image, label, box, score in zip(*(column.tolist() for column in columns), strict=True)
         ]
     )
-
-
-def leaderboard(out: PathLike | None = None) -> Path:
-    """Write the leaderboard, and return its front page. One written to `out` shows no local folder."""
-    with database.opened() as db:
-        if out is None:
-            return refresh_leaderboard(db)
-        return pages.write(runs.load(db), folders.absolute(out), publishing=True)
-
-
-def refresh_leaderboard(db: Database) -> Path:
-    return pages.write(runs.load(db), folders.home() / "leaderboard", publishing=False)

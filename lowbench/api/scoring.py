@@ -8,9 +8,8 @@ from pathlib import Path
 import msgspec
 from sqlite_utils import Database
 
-from lowbench.api import mixing, opening
+from lowbench.api import leaderboards, mixing, opening
 from lowbench.api.arguments import PathLike, require_score_threshold, require_seed
-from lowbench.api.runs import refresh_leaderboard
 from lowbench.common import folders
 from lowbench.common.errors import LowbenchError, some
 from lowbench.common.reporter import Reporter
@@ -90,13 +89,13 @@ def score(
         recorder = Recorder(db, scored_on.dataset, reporter)
         run = recorder.record(entrant, scored_on, board, control, score_threshold)
         runs.take_over_as_control(db, run)
-        if origin and any(each.origin == origin and each.run != run for each in runs.load(db)):
+        if origin and any(each.origin == origin and each.run != run for each in runs.load(db, brief=True)):
             reporter.say(
                 f"In a study, this replaces seed {seed} of {origin.trainer} on {origin.mix}. "
                 "Another training needs another --seed."
             )
         opening.refresh_runs(db, recorder)
-        refresh_leaderboard(db)
+        leaderboards.refresh(db)
         return ScoredFile(
             **msgspec.structs.asdict(runs.load(db, [run])[0]),
             images_outside_split=placed.images_outside,

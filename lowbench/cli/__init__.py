@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lowbench.cli import apply, compare, data, leaderboard, mix, plugins, run, runs, score, study, train
+from lowbench.cli import apply, compare, data, leaderboard, mix, plugins, run, runs, score, study, submit, train, verify
 from lowbench.common.errors import LowbenchError
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app.command()(score.score)
 app.command()(compare.compare)
 app.command()(apply.apply)
 app.command()(leaderboard.leaderboard)
+app.command()(submit.submit)
+app.command()(verify.verify)
 app.command()(mix.mix)
 app.command()(train.train)
 app.add_typer(study.app, name="study")

@@ -39,6 +39,7 @@ def fetch(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, in lowbench's home.")] = None,
     accept: Annotated[bool, typer.Option("--accept-terms", "--yes", "-y", help="Do not ask.")] = False,
     mirror: Annotated[str | None, typer.Option(metavar="URL", help="A folder with the official files.")] = None,
+    labels_only: Annotated[bool, typer.Option("--labels-only", help="Enough for score and verify.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Show a dataset's terms, then download, verify and add it."""
@@ -47,7 +48,7 @@ def fetch(
     typer.echo(dataset_terms(name), err=True)
     if not (accept or (sys.stdin.isatty() and typer.confirm("Accept these terms?", err=True))):
         raise lowbench.LowbenchError("Nothing was downloaded. To accept the terms, add --accept-terms.")
-    _report_added(lowbench.fetch_dataset(name, out, accept_terms=True, mirror=mirror), as_json)
+    _report_added(lowbench.fetch_dataset(name, out, accept_terms=True, mirror=mirror, labels_only=labels_only), as_json)
 
 
 @app.command("list")

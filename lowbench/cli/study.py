@@ -168,7 +168,7 @@ def features(
     as_json: options.Json = False,
 ) -> None:
     """Map a network's features on bright and dark images, and where it looks."""
-    from lowbench.reports import feature_report
+    from lowbench.reports import feature_tables
 
     study = lowbench.study_features(
         dataset,
@@ -185,7 +185,7 @@ def features(
         workers=workers,
         timeout=timeout,
     )
-    _finish(study, feature_report.of_study(study), as_json)
+    _finish(study, feature_tables.of_study(study), as_json)
 
 
 def _finish(study: "Study | FeatureStudy", tables: "list[Table]", as_json: bool) -> None:

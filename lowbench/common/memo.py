@@ -23,6 +23,10 @@ class Memo(Generic[T]):
         except (OSError, msgspec.DecodeError):
             return None
 
+    def stamp(self) -> int | None:
+        """Changes with each `put`. None while there is no value."""
+        return self._path.stat().st_mtime_ns if self._path.is_file() else None
+
     def put(self, value: T) -> T:
         with contextlib.suppress(OSError), folders.replacing(self._path) as file:
             file.write(msgspec.msgpack.encode(value))

@@ -251,3 +251,9 @@ def only_present(dataset: Dataset) -> Dataset:
         else None,
         partial=dataset.partial or len(kept) < len(dataset.samples),
     )
+
+
+def leading_slices(names: Iterable[str]) -> list[str]:
+    """Those of the first attribute, which is the light where a dataset knows it."""
+    found = list(names)
+    return [name for name in found if name.partition("=")[0] == found[0].partition("=")[0]]

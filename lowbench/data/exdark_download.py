@@ -22,8 +22,8 @@ _URLS = {
 }
 
 
-def download(folder: Path, mirror: str | None, reporter: Reporter) -> None:
-    for name, official in _URLS.items():
+def download(folder: Path, mirror: str | None, labels_only: bool, reporter: Reporter) -> None:
+    for name, official in list(_URLS.items())[: -1 if labels_only else None]:
         url = f"{mirror.rstrip('/')}/{name}" if mirror else official
         reporter.status(f"Fetching {name}")
         fault = _list_fault if name == exdark.LIST_NAME else _zip_fault

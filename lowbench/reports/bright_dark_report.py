@@ -13,7 +13,7 @@ _MAIN = ("bright", "dark", "both")
 
 def files(study: Study) -> dict[str, bytes]:
     pictures = {f"confusion.{kind}": _confusion(study, kind) for kind in ("svg", "pdf")}
-    return study_files.report(of_study(study), [_curves(study)], pictures) | study_files.scores_csv(study)
+    return study_files.report(of_study(study), curves(study), pictures) | study_files.scores_csv(study)
 
 
 def of_study(study: Study) -> list[Table]:
@@ -68,7 +68,7 @@ def _over_control(found: TrainerFindings) -> Table:
     )
 
 
-def _curves(study: Study) -> Chart:
+def curves(study: Study) -> list[Chart]:
     """Mixes of another size are left to the tables."""
     panels, on_curve = [], [row for row in study.trainers[0].rows if not (row.added or row.shuffled)]
     ticks = [(100.0 - row.share, row.mix) for row in on_curve]
@@ -89,7 +89,7 @@ def _curves(study: Study) -> Chart:
             )
         panels.append(Panel(METRIC_NAMES[metric], "Training images, bright:dark", "%", lines, ticks))
     title = f"Classifying {len(study.board.classes)} classes, by training mix, with 95% intervals"
-    return Chart("\n".join([title, *study.notes]), panels, name="curves")
+    return [Chart("\n".join([title, *study.notes]), panels, name="curves")]
 
 
 def _confusion(study: Study, file_format: str) -> bytes:

@@ -23,6 +23,8 @@ class Line(msgspec.Struct, frozen=True):
     colour: int
     dash: int = 0
     band: tuple[Values, Values] | None = None
+    run: str | None = None
+    """The one that it shows, for a page to link to."""
 
 
 class Panel(msgspec.Struct, frozen=True):

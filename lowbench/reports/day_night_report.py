@@ -12,7 +12,7 @@ _SHOWN = ("ap50", "ap", "ap_small", "ap_medium", "ap_large")
 
 
 def files(study: Study) -> dict[str, bytes]:
-    return study_files.report(of_study(study), _curves(study)) | study_files.scores_csv(study)
+    return study_files.report(of_study(study), curves(study)) | study_files.scores_csv(study)
 
 
 def of_study(study: Study) -> list[Table]:
@@ -26,7 +26,7 @@ def of_study(study: Study) -> list[Table]:
     return tables
 
 
-def _curves(study: Study) -> list[Chart]:
+def curves(study: Study) -> list[Chart]:
     """The paper's: a score against the ratio, on each condition."""
     ticks = sorted(
         {(100.0 - row.share, f"{row.share}:{100 - row.share}") for each in study.trainers for row in each.rows}

@@ -27,7 +27,7 @@ def _panel(results: Sequence[Result], axis: str, slice_name: str | None) -> Pane
     for result in sorted(shown, key=lambda each: (models.index(each.control or each.run), _before(each))):
         columns = (result.slices[slice_name] if slice_name else result).curves[axis]
         style = (models.index(result.control or result.run), inputs.index(_before(result)))
-        lines.append(Line(result.name, columns[axis], columns["detection_rate"], *style))
+        lines.append(Line(result.name, columns[axis], columns["detection_rate"], *style, run=result.run))
     title = f"{slice_name.partition('=')[2]} (n = {results[0].slices[slice_name].images:,})" if slice_name else ""
     ticks = [(10.0**power, f"{10**power:,}") for power in range(4)] if axis == "boxes" else []
     return Panel(title, _AXES[axis], "Detection rate (%)", lines, ticks, log_x=axis == "boxes")

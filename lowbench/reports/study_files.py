@@ -1,9 +1,11 @@
 """Writes a study's tables, figures and data into a folder."""
 
+import contextlib
+import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -17,23 +19,41 @@ _DATA = "study.json"
 Findings = TypeVar("Findings", Study, FeatureStudy)
 
 
-def folder(out: str | os.PathLike[str] | None, study: str, dataset: str) -> Path:
-    """Ask for it before the work, so that a folder of the user's is refused at once."""
-    target = folders.absolute(out) if out else folders.home() / "studies" / f"{study}-{dataset}"
+class Filed(NamedTuple):
+    study: Study | FeatureStudy
+    folder: Path
+
+
+def places(out: str | os.PathLike[str] | None, study: str, dataset: str) -> list[Path]:
+    """The site reads the last. Ask before the work, so that a folder of the user's is refused at once."""
+    own = folders.home() / "studies" / f"{study}-{dataset}"
+    if not out:
+        return [own]
+    target = folders.absolute(out)
     is_ours = (target / _DATA).is_file() and f'"name": "{study}"'.encode() in (target / _DATA).read_bytes()[:100]
-    if target.exists() and (target.is_file() or (out and any(target.iterdir()) and not is_ours)):
+    if target.exists() and (target.is_file() or (any(target.iterdir()) and not is_ours)):
         raise LowbenchError(f"{target} holds other things than this study's report. Choose an empty or a new folder.")
     target.mkdir(parents=True, exist_ok=True)
-    return target
+    return [target, own]
 
 
-def write(study: Findings, files: Mapping[str, bytes], target: Path) -> Findings:
+def write(study: Findings, files: Mapping[str, bytes], targets: Sequence[Path]) -> Findings:
     """Returns the study with its files."""
     files = {_DATA: msgspec.json.format(msgspec.json.encode(study), indent=1), **files}
-    for name, content in files.items():
+    for target, (name, content) in itertools.product(targets, files.items()):
         with folders.replacing(target / name) as file:
             file.write(content)
-    return msgspec.structs.replace(study, files=[str(target / name) for name in files])
+    return msgspec.structs.replace(study, files=[str(targets[0] / name) for name in files])
+
+
+def filed() -> list[Filed]:
+    """The last report of each study on each dataset."""
+    found = []
+    for file in sorted(folders.home().glob(f"studies/*/{_DATA}")):
+        kind: Any = FeatureStudy if file.parent.name.startswith("features-") else Study
+        with contextlib.suppress(OSError, msgspec.DecodeError):  # running the study again mends it
+            found.append(Filed(msgspec.json.decode(file.read_bytes(), type=kind), file.parent))
+    return found
 
 
 def report(

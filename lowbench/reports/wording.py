@@ -53,6 +53,11 @@ def shown(metric: str, value: float | None) -> str:
     return percent(value) if value is None or metric not in _DECIMALS else f"{value:.{_DECIMALS[metric]}f}"
 
 
+def quoted(metric: str, value: float | None) -> float | None:
+    """In the unit that `shown` uses, with more digits."""
+    return None if value is None else round(value if metric in _DECIMALS else 100 * value, 6) + 0.0
+
+
 def difference(metric: str, value: float | None, raw: float | None) -> str:
     """Nothing where either side is undefined."""
     if value is None or raw is None:
@@ -62,6 +67,10 @@ def difference(metric: str, value: float | None, raw: float | None) -> str:
 
 def interval(found: Interval | None) -> str:
     return f"{percent(found.low)}–{percent(found.high)}" if found else ""
+
+
+def seconds(value: float) -> str:
+    return f"{value:.2f}" if value >= 0.1 else f"{value:.3f}"
 
 
 def run_name(result: Result) -> str:

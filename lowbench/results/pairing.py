@@ -1,5 +1,6 @@
 """Which runs may be compared, and which are when none is named."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -29,21 +30,23 @@ def require_alike(a: Result, b: Result, pixels: tuple[str | None, str | None]) -
             raise LowbenchError(f"{a.name} and {b.name} cannot be compared: they were scored on different {reason}.")
 
 
-def against_baselines(results: Sequence[Result]) -> list[list[Pair]]:
-    """For each model on each board: every variant against raw, then against each classical baseline."""
+def against_raw(results: Sequence[Result]) -> list[list[Pair]]:
+    """For each model on each board: every variant against raw, the classical ones first."""
     by_id = {result.run: result for result in results}
-    variants = defaultdict(list)
+    tables = defaultdict(list)
     for result in results:
         if result.control in by_id and result.status in ("ranked", "trained-on-split"):
-            variants[result.control].append(result)
-    tables = []
-    for control, found in variants.items():
-        found.sort(key=lambda result: (not _is_classical(result), result.name))
-        pairs = [(by_id[control], variant) for variant in found]
-        for place, baseline in enumerate(filter(_is_classical, found)):
-            pairs += [(baseline, variant) for variant in found[place + 1 :]]
-        tables.append(pairs)
-    return sorted(tables, key=lambda pairs: pairs[0][0].board.demo)
+            tables[result.control].append((by_id[result.control], result))
+    in_order = (sorted(pairs, key=lambda pair: (not _is_classical(pair[1]), pair[1].name)) for pairs in tables.values())
+    return sorted(in_order, key=lambda pairs: pairs[0][0].board.demo)
+
+
+def against_baselines(results: Sequence[Result]) -> list[list[Pair]]:
+    """The same, then every variant against each classical baseline."""
+    return [
+        pairs + [pair for pair in itertools.combinations((b for _, b in pairs), 2) if _is_classical(pair[0])]
+        for pairs in against_raw(results)
+    ]
 
 
 def _is_classical(result: Result) -> bool:

@@ -51,7 +51,7 @@ class Recorder:
         db, stamps = self._db, runs.scored_with(self._db, self._dataset.name)
         declared, overlaps = datasets.declarations(db), training.Overlaps(self._dataset, open_dataset)
         splits: dict[tuple[str, str, int], tuple[Split, str] | None] = {}
-        for result in runs.load(db, list(stamps)):
+        for result in runs.load(db, list(stamps), brief=True):
             board, key = result.board, (result.board.split, result.board.split_digest, result.images)
             if key not in splits:
                 split = split_of(result, self._dataset)

@@ -6,13 +6,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lowbench.data import statistics
 from lowbench.data.dataset import OBJECT, Split, pack
-from lowbench.scoring import bootstrap
+from lowbench.results import resamples
+from lowbench.scoring import bootstrap, errors
 from lowbench.scoring.evaluation import Evaluation, Scores
 from lowbench.scoring.matching import Flags, Predicted, Truth
 from lowbench.scoring.protocols import DEFAULT_RESAMPLES, PROTOCOLS
 from lowbench.store.predictions import WHOLE_IMAGE, Stored
-from lowbench.store.records import Board, ClassResult, Definition, Interval, Metrics, Scored, SliceResult, Timing
+from lowbench.store.records import (
+    Board,
+    ClassResult,
+    Definition,
+    Diagnosis,
+    Interval,
+    Metrics,
+    Scored,
+    SliceResult,
+    Timing,
+)
 
 
 def evaluate(stored: Stored, mapping: dict[str, str], split: Split, board: Board) -> Evaluation:
@@ -41,14 +53,16 @@ def whole_and_slices(split: Split) -> list[Flags]:
     return [np.ones(len(split.samples), bool), *split.slices.values()]
 
 
+def mapping_of(stored: Stored, definition: Definition, split: Split, board: Board) -> dict[str, str]:
+    labels = {*(definition.stages[-1].labels or ()), *stored.names} if board.task != "proposal" else ()
+    return {label: target for label, target in split.dataset.map_labels(labels).items() if target in board.classes}
+
+
 def score(
     stored: Stored, definition: Definition, split: Split, board: Board, score_threshold: float, scored_with: str
 ) -> Scored:
-    mapping, unnamed = {}, []
-    if board.task != "proposal":
-        everything = split.dataset.map_labels({*(definition.stages[-1].labels or ()), *stored.names})
-        mapping = {label: target for label, target in everything.items() if target in board.classes}
-        unnamed = [name for name in board.classes if name not in mapping.values()]
+    mapping = mapping_of(stored, definition, split, board)
+    unnamed = [name for name in board.classes if name not in mapping.values() and board.task != "proposal"]
     evaluation, members = evaluate(stored, mapping, split, board), whole_and_slices(split)
     draws: list[dict[str, bootstrap.Draws]] = [{} for _ in members]
     if not board.demo:
@@ -65,7 +79,21 @@ def score(
         for stage, seconds in zip(stages, np.mean(rows, axis=0).tolist(), strict=False)  # none where it ran elsewhere
     ]
     slices = dict(zip(split.slices, rest, strict=True))
-    return Scored(whole, slices, mapping, unnamed, timings, score_threshold, scored_with)
+    diagnosis = _diagnosis(evaluation, split, board, score_threshold)
+    packed = resamples.pack(draws[0], dict(zip(split.slices, draws[1:], strict=True)), evaluation.protocol)
+    return Scored(whole, slices, mapping, unnamed, timings, score_threshold, scored_with, diagnosis, packed)
+
+
+def _diagnosis(evaluation: Evaluation, split: Split, board: Board, score_threshold: float) -> Diagnosis:
+    crowding = statistics.of_split(split).by_number_of_objects()
+    if board.task != "detection":
+        return Diagnosis(crowding)
+    curves = {name: evaluation.precision_curve(label) for label, name in enumerate(board.classes)}
+    return Diagnosis(
+        crowding,
+        {kind: (each.count, each.cost) for kind, each in errors.error_shares(evaluation, score_threshold).items()},
+        {name: curve.round(4).tolist() for name, curve in curves.items() if curve is not None},
+    )
 
 
 def _slice_result(scores: Scores, extras: Metrics, draws: dict[str, bootstrap.Draws], board: Board) -> SliceResult:

@@ -121,7 +121,7 @@ def estimate(draws: Draws, classes: Flags) -> Estimate | None:
     """None where the slice is too small for an interval to be trusted, or none of the classes is well held."""
     if draws.photographs < LEAST_IMAGES_IN_A_SLICE or not (classes & draws.supported).any():
         return None
-    resampled, held = draws.resampled[classes], np.maximum(draws.holders[classes], 2)
+    resampled, held = draws.resampled[classes].astype(np.float64, copy=False), np.maximum(draws.holders[classes], 2)
     # The Bayesian bootstrap's variance of a mean of n is (n - 1) / (n + 1) of the unbiased estimate.
     centred = (resampled - resampled.mean(axis=1, keepdims=True)) * np.sqrt((held + 1) / (held - 1))[:, None]
     spread = centred.mean(axis=0)

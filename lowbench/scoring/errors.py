@@ -13,6 +13,7 @@ from lowbench.scoring.matching import Flags, Floats, Integers, Predicted, Truth,
 FALSE_KINDS = ("mislocated", "misclassified", "duplicate", "background")
 _MISLOCATED, _MISCLASSIFIED, _DUPLICATE, _BACKGROUND = range(4)
 _FOUND_IOU, _NEAR_IOU = 0.5, 0.1
+_IMAGES_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def changes(a: Evaluation, b: Evaluation, score_threshold: float) -> NDArray[np.
     objects = [by_image(a.truth.image[found_b & ~found_a]), by_image(a.truth.image[found_a & ~found_b])]
     if a.protocol.task != "detection":
         return np.array(objects)
-    false_a, false_b = (_false_positives(each, score_threshold) for each in (a, b))
+    false_a, false_b = (false_positives(each, score_threshold) for each in (a, b))
     as_truth = Truth(
         false_a.image, false_a.label, false_a.xywh, np.zeros(len(false_a.image)), np.zeros(len(false_a.image), bool)
     )
@@ -85,7 +86,16 @@ def changes(a: Evaluation, b: Evaluation, score_threshold: float) -> NDArray[np.
     return np.array([*objects, by_image(false_b.image) - kept, by_image(false_a.image) - kept])
 
 
-def _false_positives(evaluation: Evaluation, score_threshold: float) -> Predicted:
+def extremes(table: NDArray[np.int64]) -> list[list[int]]:
+    """From `changes`: the images that B helped most, then those that it hurt most."""
+    benefit = np.array([1, -1, -1, 1][: len(table)]) @ table
+    return [
+        [image for image in np.argsort(-amounts, kind="stable")[:_IMAGES_LISTED].tolist() if amounts[image] > 0]
+        for amounts in (benefit, -benefit)
+    ]
+
+
+def false_positives(evaluation: Evaluation, score_threshold: float) -> Predicted:
     matches, false = evaluation.matches, evaluation.confident(score_threshold)[1]
     boxes = evaluation.predicted.xywh[matches.detection[false]]
     return Predicted(matches.image[false], matches.label[false], boxes, matches.score[false])

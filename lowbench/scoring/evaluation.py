@@ -158,6 +158,15 @@ class Evaluation:
             "quiet": (lacking & (tables["false"] == 0)).astype(np.float64),
         }
 
+    def precision_curve(self, label: int) -> Floats | None:
+        """At the first IoU threshold: the best precision at or beyond each of 101 recalls. None without objects."""
+        matches, rows = self.matches, slice(*self.matches.class_starts[label : label + 2])
+        if not (objects := np.count_nonzero(matches.counted[0] & (self.truth.label == label))):
+            return None
+        found = np.cumsum((matches.hits[0, rows] & 1)[matches.ignored[0, rows] & 1 == 0])
+        best = np.maximum.accumulate((found / np.arange(1, len(found) + 1))[::-1])[::-1]
+        return np.append(best, 0.0)[np.searchsorted(found / objects, np.linspace(0, 1, 101))]
+
     def found(self, score_threshold: float) -> Flags:
         """The objects that a box at this score or above hits, at the first IoU threshold."""
         found = np.zeros(len(self.truth.image), bool)

@@ -1,110 +1,152 @@
-"""Renders the stored runs as one static page."""
+"""Puts a site together from its pages."""
 
-import base64
+import functools
 import re
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 import jinja2
-import msgspec
 
-from lowbench.common import folders
-from lowbench.common.errors import LowbenchError
-from lowbench.plugin import parameters
-from lowbench.reports import charts, proposal_charts, wording
+from lowbench.common import digests
+from lowbench.common.errors import count, some
+from lowbench.reports import commands, proposal_charts, wording
 from lowbench.scoring.protocols import PROTOCOLS
-from lowbench.store.records import Board, Result
+from lowbench.site import board_parts, effects, facets, gallery, places, plots, run_parts, standings, study_parts
+from lowbench.site.content import Content
+from lowbench.site.folder import Files, Part
+from lowbench.site.ranking import Ranking
+from lowbench.site.sheets import Sheet
+from lowbench.site.standings import Standings
+from lowbench.store.records import Result
 
-_MARK = '<meta name="generator" content="lowbench">'
-_OUTSIDE_THE_PROJECT = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\.\.[/\\]")
+FRONT = "index.html"
 
-
-@dataclass(frozen=True)
-class Standings:
-    board: Board
-    ranked: list[Result]
-    flagged: list[Result]
-    superseded: list[Result]
-
-    @property
-    def newest(self) -> Result:
-        return (self.ranked or self.flagged or self.superseded)[0]
-
-    @property
-    def slices(self) -> dict[str, list[str]]:
-        """The names of the slices that every ranked run has, by attribute."""
-        by_attribute = defaultdict(list)
-        for name in self.newest.slices if self.ranked else ():
-            if all(name in result.slices for result in self.ranked):
-                by_attribute[name.partition("=")[0]].append(name)
-        return by_attribute
+_TEMPLATES = Path(__file__).parent / "templates"
 
 
-def write(results: Sequence[Result], folder: Path, publishing: bool) -> Path:
-    """`results` has the newest last. A page for `publishing` shows no local folder."""
+class Site:
+    def __init__(self, content: Content) -> None:
+        self._content, self._boards = content, standings.of(content)
+        self._facets = facets.of([result for each in self._boards for result in each.runs])
+        self._rankings = [Ranking(each, self._facets, content.submitted) for each in self._boards]
+        self._studies = {f"studies/{each.folder.name}": study_parts.of(each, content.local) for each in content.studies}
+
+    def parts(self) -> dict[str, Part]:
+        found = {
+            "assets": Part(lambda: {name: (_TEMPLATES / name).read_text("utf-8") for name in ("site.css", "site.js")})
+        }
+        ranked = [ranking.ranked() for ranking in self._rankings]
+        for board, ranking, sheet in zip(self._boards, self._rankings, ranked, strict=True):
+            found[board.board.id] = Part(functools.partial(self._board, board, ranking, sheet))
+            by_id = {result.run: result for result in board.runs}
+            for result in board.runs:
+                found |= self._of_run(result, by_id.get(result.control or ""))
+        found |= {place: Part(functools.partial(self._study, place)) for place in self._studies}
+        return found | {"front": Part(lambda: self._front(ranked))}
+
+    def _front(self, ranked: Sequence[Sheet]) -> Files:
+        return self._page(
+            FRONT,
+            "index.html",
+            boards=list(zip(self._boards, ranked, strict=True)),
+            studies=self._studies,
+            facets={each.run: self._facets[each.run] for board in self._boards for each in board.ranked},
+            limited=sum(result.status == "limited" for result in self._content.results),
+        )
+
+    def _board(self, board: Standings, ranking: Ranking, ranked: Sheet) -> Files:
+        groups = {
+            "enhancement": [s for at, group in enumerate(board.effects) for s in effects.of_model(at, group, board)],
+            "breakdowns": ranking.breakdowns(),
+            "unranked": ranking.unranked(),
+            "make_up": board_parts.make_up(board),
+        }
+        place, listed = places.of_board(board.board), self._listed(board.runs[0])
+        files = self._page(
+            place,
+            "board.html",
+            [*[ranked] * bool(ranked.rows), *(sheet for group in groups.values() for sheet in group)],
+            standings=board,
+            ranked=ranked,
+            speed=board_parts.speed(board),
+            curves=board_parts.proposal_curves(board),
+            facets={each.run: self._facets[each.run] for each in board.runs},
+            listed=listed,
+            **groups,
+        )
+        return {**files, f"{place.removesuffix('.html')}/images.txt": "\n".join([*listed, ""])} if listed else files
+
+    def _of_run(self, result: Result, raw: Result | None) -> dict[str, Part]:
+        local, memo = self._content.local, gallery.memo(result)
+        drawn = memo.stamp() if local and raw else None
+        state = digests.of_value(_code(), result, raw, drawn) if local else ""
+
+        def page() -> Files:
+            tables = run_parts.tables(result, raw)
+            return self._page(
+                places.of_run(result.run),
+                "run.html",
+                list(tables.values()),
+                result=result,
+                raw=raw,
+                tables=tables,
+                curves=run_parts.curves(result, raw),
+                stages=run_parts.provenance(result),
+                entry=self._content.submitted.get(result.run),
+                command=commands.reproducing(result, "images.txt" if self._listed(result) else None),
+                has_gallery=bool(drawn),
+            )
+
+        def pictures() -> Files:
+            examples = memo.get() or []
+            files = {
+                f"gallery/{result.run}/{number}-{side}.jpg": picture
+                for number, example in enumerate(examples)
+                for side, picture in enumerate(example.pictures)
+            }
+            shown = self._page(places.of_gallery(result.run), "gallery.html", result=result, raw=raw, examples=examples)
+            return {**shown, **files}
+
+        return {result.run: Part(page, state)} | ({f"gallery {result.run}": Part(pictures, state)} if drawn else {})
+
+    def _study(self, place: str) -> Files:
+        study = self._studies[place]
+        pictures = {f"{place}/{name}": content for name, (_, content) in study.pictures.items()}
+        return {**self._page(f"{place}.html", "study.html", study.sheets, study=study), **pictures}
+
+    def _listed(self, result: Result) -> list[str] | None:
+        entry = self._content.submitted.get(result.run)
+        return entry.images if entry else None
+
+    def _page(self, place: str, template: str, sheets: Sequence[Sheet] = (), **values: Any) -> Files:
+        """With each sheet's downloads, in a folder of the page's name."""
+        folder = place.removesuffix(".html")
+        shared = {"root": "../" * place.count("/"), "own": quote(folder), "local": self._content.local}
+        text = _templates().get_template(template).render(**shared, submitted=bool(self._content.submitted), **values)
+        return {place: text} | {
+            f"{folder}/{name}": each for sheet in sheets for name, each in sheet.downloads().items()
+        }
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("lowbench.site"),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
-    page = folder / "index.html"
-    if publishing and page.is_file() and _MARK.encode() not in page.read_bytes():
-        raise LowbenchError(f"{page} was not written by lowbench, and would be lost. Choose another folder.")
-    results = list(map(_without_folders, results)) if publishing else results
-    text = environment.get_template("index.html").render(
-        standings=_standings(results),
-        by_id={result.run: result for result in results},
-        limited=sum(result.status == "limited" for result in results),
-        mixes=_mixes(results),
-        wording=wording,
-        proposal_charts=proposal_charts,
-        embedded=_embedded,
-        protocols=PROTOCOLS,
-    )
-    with folders.replacing(page) as file:
-        file.write(text.encode())
-    return page
+    environment.tests["web_address"] = lambda text: bool(re.fullmatch(r"https?://[^\s\\]+", text))
+    environment.globals |= {"wording": wording, "places": places, "protocols": PROTOCOLS, "count": count, "some": some}
+    environment.globals |= {"lay_out": plots.lay_out, "answer_of": effects.answer, "filters": facets}
+    environment.globals["most_lines"] = proposal_charts.MOST_LINES
+    return environment
 
 
-def _mixes(results: Sequence[Result]) -> dict[str, str]:
-    """By run. Mixes that share a name get their ids too."""
-    found = {each.run: (each.origin.mix, each.origin.mix_id) for each in results if each.origin and each.origin.mix}
-    times = Counter(name for name, _ in set(found.values()))
-    return {run: f"{name}@{key}" if times[name] > 1 else name for run, (name, key) in found.items()}
-
-
-def _embedded(chart: charts.Chart) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(charts.draw(chart, 'svg')).decode()}"
-
-
-def _without_folders(result: Result) -> Result:
-    name, stages = result.name, []
-    for stage, model in zip(result.stages, result.definition.stages, strict=True):
-        label = stage.label
-        for value in parameters.parse(label)[1].values() if label != model.name else ():
-            if _OUTSIDE_THE_PROJECT.match(value):
-                label = label.replace(value, f"…/{PureWindowsPath(value).name}")  # it knows both kinds of slash
-        name = name.replace(stage.label, label)
-        stages.append(msgspec.structs.replace(stage, label=label))
-    return msgspec.structs.replace(result, name=name, stages=stages)
-
-
-def _standings(results: Sequence[Result]) -> list[Standings]:
-    boards: dict[str, Standings] = {}
-    for result in reversed(results):
-        if result.status != "limited":
-            standings = boards.setdefault(result.board.id, Standings(result.board, [], [], []))
-            {"ranked": standings.ranked, "superseded": standings.superseded}.get(
-                result.status, standings.flagged
-            ).append(result)
-    for standings in boards.values():
-        standings.ranked.sort(key=_rank)
-    return sorted(boards.values(), key=lambda standings: standings.board.demo)
-
-
-def _rank(result: Result) -> tuple[float, str]:
-    return -(result.metrics[PROTOCOLS[result.board.protocol].headline[0]] or 0), result.name
+@functools.cache
+def _code() -> list[str]:
+    return [digests.of_path(Path(__file__).parents[1] / package) for package in ("site", "reports")]

@@ -100,6 +100,7 @@ CREATE TABLE runs (
     mapping TEXT NOT NULL, -- JSON: the model's label -> the dataset's class
     unnamed_classes TEXT NOT NULL,
     timings TEXT NOT NULL,
+    diagnosis TEXT NOT NULL, -- JSON: kinds of error, precision-recall curves, and how crowded the images are
     score_threshold REAL NOT NULL, -- for precision, recall, F1 and the true-negative rate
     scored_with TEXT NOT NULL, -- a digest of the slices and the scoring rules, to tell when to score again
     trained_on TEXT NOT NULL,
@@ -119,6 +120,12 @@ CREATE TABLE scores (
     classes TEXT NOT NULL,
     curves TEXT NOT NULL,
     UNIQUE (run, slice)
+);
+
+-- Runs on one board share their resampling weights, so a paired interval needs only these.
+CREATE TABLE resamples (
+    run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+    packed BLOB NOT NULL
 );
 
 CREATE TABLE failures (

@@ -56,11 +56,14 @@ class Stage(msgspec.Struct, frozen=True):
     source: str | None
     training_data: list[str]
     classical: bool = False
+    plugin: str | None = None
+    """The file that `--plugin` named for it."""
 
     @classmethod
     def of(cls, model: Model) -> "Stage":
         offer = model.offer
-        return cls(model.label, offer.licence, offer.url, offer.training_data, offer.classical)
+        plugin = offer.source.target if offer.source.origin == "file" else None
+        return cls(model.label, offer.licence, offer.url, offer.training_data, offer.classical, plugin)
 
 
 class Design(msgspec.Struct, frozen=True):
@@ -175,6 +178,14 @@ class SliceResult(msgspec.Struct, frozen=True):
     curves: Curves
 
 
+class Diagnosis(msgspec.Struct, frozen=True):
+    images_by_objects: dict[str, int]
+    errors: dict[str, tuple[int, float | None]] = {}
+    """Of each kind: how many at the score threshold, and how much AP50 would rise without them."""
+    precision: dict[str, list[float]] = {}
+    """For each class with objects: at IoU 0.5, and at 101 even steps of recall."""
+
+
 class Scored(msgspec.Struct, frozen=True):
     """What follows from a run's predictions and the labels."""
 
@@ -185,6 +196,8 @@ class Scored(msgspec.Struct, frozen=True):
     timings: list[Timing]
     score_threshold: float
     scored_with: str
+    diagnosis: Diagnosis
+    resamples: bytes
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -212,6 +225,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     unnamed_classes: list[str]
     timings: list[Timing]
     score_threshold: float
+    diagnosis: Diagnosis
     trained_on: list[str]
     trained_on_images: int
     created: str
@@ -220,6 +234,10 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
         name = "ap50" if "ap50" in self.metrics else next(iter(self.metrics))
         value = self.metrics[name]
         return f"<Result {self.run} {self.name!r} on {self.board.title}: {name}={value and round(value, 4)}>"
+
+    @property
+    def made_elsewhere(self) -> bool:
+        return self.definition.device == ELSEWHERE
 
     @property
     def seconds(self) -> float | None:

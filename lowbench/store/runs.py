@@ -20,7 +20,7 @@ ImageSet = list[tuple[str, str]]
 _WHOLE = "all"
 _NEXT_IN_SEQUENCE = "(SELECT coalesce(max(sequence), 0) + 1 FROM runs)"
 _JSON_COLUMNS = {"stages", "mapping", "unnamed_classes", "timings", "definition", "trained_on"}
-_JSON_COLUMNS |= {"classes", "metrics", "intervals", "curves", "origin"}
+_JSON_COLUMNS |= {"classes", "metrics", "intervals", "curves", "origin", "diagnosis"}
 
 
 @dataclass(frozen=True)
@@ -107,22 +107,26 @@ def scored_with(db: Database, dataset: str) -> dict[str, str]:
 
 
 def _columns(scored: Scored) -> dict[str, Any]:
-    return {name: value for name, value in msgspec.to_builtins(scored).items() if name not in ("whole", "slices")}
+    fields = msgspec.structs.asdict(scored)
+    return {name: msgspec.to_builtins(fields[name]) for name in fields.keys() - {"whole", "slices", "resamples"}}
 
 
 def _replace_scores(db: Database, run: str, scored: Scored) -> None:
     db.execute("DELETE FROM scores WHERE run = ?", [run])
+    db.execute("INSERT OR REPLACE INTO resamples (run, packed) VALUES (?, ?)", [run, scored.resamples])
     scores = {_WHOLE: scored.whole} | scored.slices
     db.table("scores").insert_all([{"run": run, "slice": key, **msgspec.to_builtins(s)} for key, s in scores.items()])
 
 
-def load(db: Database, ids: Sequence[str] | None = None) -> list[Result]:
-    """These runs in this order, or all runs, the newest last."""
+def load(db: Database, ids: Sequence[str] | None = None, brief: bool = False) -> list[Result]:
+    """These runs in this order, or all runs, the newest last. `brief` leaves out the slices' classes, their bulk."""
+    classes = f"iif(slice = '{_WHOLE}', classes, '{{}}') AS classes" if brief else "classes"
+    columns = f"run, slice, images, objects, metrics, intervals, curves, {classes}"
     chosen, arguments = ("1", []) if ids is None else ("run IN (SELECT value FROM json_each(?))", [as_json(ids)])
     with db.atomic():
         boards = {row["id"]: row for row in _rows(db, "SELECT * FROM boards")}
         scores: dict[str, dict[str, Any]] = defaultdict(dict)
-        for row in _rows(db, f"SELECT * FROM scores WHERE {chosen} ORDER BY rowid", arguments):
+        for row in _rows(db, f"SELECT {columns} FROM scores WHERE {chosen} ORDER BY rowid", arguments):
             scores[row.pop("run")][row.pop("slice")] = row
         rows = _rows(
             db,
@@ -136,6 +140,11 @@ def load(db: Database, ids: Sequence[str] | None = None) -> list[Result]:
         fields = row | slices.pop(_WHOLE) | {"slices": slices, "board": boards[row["board"]]}
         found[row["run"]] = msgspec.convert(fields, Result, strict=False)
     return list(found.values()) if ids is None else [found[run] for run in ids if run in found]
+
+
+def resamples(db: Database, run: str) -> bytes:
+    packed: bytes = db.execute("SELECT packed FROM resamples WHERE run = ?", [run]).fetchone()[0]
+    return packed
 
 
 def resolve(db: Database, reference: str, boards: Collection[str] = ()) -> str:

@@ -4,6 +4,8 @@ import msgspec
 
 from lowbench.store.records import Board
 
+BRIGHTEST_SHARE = 0.01
+
 
 class Score(msgspec.Struct, frozen=True):
     value: float

@@ -11,12 +11,11 @@ from sklearn import linear_model, manifold, model_selection, pipeline, preproces
 
 from lowbench.data.dataset import OBJECT, Sample
 from lowbench.plugin.outputs import Image
-from lowbench.studies.findings import Score
+from lowbench.studies.findings import BRIGHTEST_SHARE, Score
 
 Vectors = NDArray[np.float32]
 Floats = NDArray[np.float64]
 
-BRIGHTEST_SHARE = 0.01
 LEAST_IMAGES = 5
 _FOLDS = 5
 _WORKING_SIDE = 256

@@ -81,3 +81,9 @@ def test_the_command_fetches_the_real_labels_from_a_mirror(shared, server):
     server.files["ExDark.zip"] = Path(shutil.make_archive("cups", "zip", shared / "exdark", "ExDark/Cup")).read_bytes()
     done = cli("data", "fetch", "exdark", "--mirror", server.url, "--accept-terms")
     assert "test 2,563" in done.stdout and "images are missing" in done.stdout
+
+
+def test_the_labels_can_be_fetched_alone(server):
+    summary = cli_json("data", "fetch", "exdark", "--labels-only", "--yes", "--mirror", server.url)
+    assert summary["splits"]["test"]["images_present"] == 0 < summary["splits"]["test"]["objects"]
+    assert "ExDark.zip" not in dict(server.requests)

@@ -1,9 +1,8 @@
-import base64
 import json
 import re
 
 import lowbench as lb
-from helpers import calls, cli, plugin, run, write
+from helpers import calls, cli, plugin, run, site_text, write
 
 LOOSE = "x1, y1, x2, y2 = bright_box(image)\nreturn lb.Proposals([[0, 0, 2, 2], [x1, y1, x2, y2 + 10]], [2, 1])"
 
@@ -28,8 +27,8 @@ def test_curves_reach_the_result_the_terminal_and_the_page(tiny):
     assert curves["iou"]["detection_rate"] == [1] * 7 + [0] * 4  # the IoU is 0.8
     assert curves["boxes"]["hits_per_proposal"][:3] == [0, 0.5, 0.5]
     assert re.search(r"^0\.85 +0\.0 +0\.00000 +2\.0", cli("runs", "show", "loose").stdout, re.MULTILINE)
-    pictures = re.findall(r"base64,([^\"]+)", results.leaderboard.read_text())
-    assert len(pictures) == 3 and all(b"<!-- loose -->" in base64.b64decode(each) for each in pictures)
+    page = site_text(results.leaderboard, "boards/*.html")
+    assert page.count("<title>loose: 100.0% at 0.8</title>") == page.count("<title>loose: 0.0% at 0.85</title>") == 3
 
 
 def test_a_comparison_of_proposers_counts_objects_and_no_false_positives(tiny):

@@ -7,6 +7,7 @@ from hypothesis import given, settings, strategies as st
 from lowbench.scoring.evaluation import Evaluation
 from lowbench.scoring.matching import match
 from lowbench.scoring.protocols import COCO, PROPOSALS, Rule
+from lowbench.scoring.reference import evaluated
 from oracle import NAMES, pycocotools_scores
 from scenes import generated, predicted_of, truth_of
 
@@ -34,6 +35,16 @@ def test_equals_pycocotools_overall_by_slice_and_by_class(seed, images, classes,
     assert standard(part.classes[-1]) == pytest.approx(expected, abs=1e-9)
     assert part.images == len(chosen)
     assert part.objects == (members[truth.image] & ~truth.crowd).sum()
+
+
+@given(st.integers(0, 2**32), st.booleans())
+def test_precision_curves_are_those_of_pycocotools(seed, on_grid):
+    truth, predicted, _ = generated(seed, 5, 3, 40, on_grid)
+    evaluation = Evaluation(truth, predicted, 5, 3, COCO)
+    expected = evaluated(truth, predicted, range(5), 3).eval["precision"][0, :, :, 0, -1]
+    for label, theirs in enumerate(expected.T):
+        ours = evaluation.precision_curve(label)
+        assert (ours is None and theirs[0] == -1) or ours == pytest.approx(theirs, abs=1e-9)
 
 
 def test_gives_the_published_scores_of_the_coco_case(shared):

@@ -88,7 +88,7 @@ def test_the_study_finds_what_was_planted_and_resumes_after_a_kill(bdd, memory):
 
     results = lb.run("bdd", mixes="D50N50", plugins=memory)
     assert [(each.origin.mix, each.origin.seed) for each in results] == [("D50N50", 0), ("D50N50", 1)]
-    assert "<option>D50N50+dusk</option>" in results.leaderboard.read_text()
+    assert '<option value="D50N50+dusk">' in results.leaderboard.read_text()
 
 
 def test_predictions_of_an_outside_trainer_enter_the_study(bdd):

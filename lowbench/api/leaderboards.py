@@ -1,0 +1,93 @@
+"""Building the site: the local view, a copy for publishing, or the board of the submissions."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import filelock
+from sqlite_utils import Database
+
+from lowbench.api.arguments import PathLike, listed
+from lowbench.common import folders, privacy
+from lowbench.common.errors import LowbenchError
+from lowbench.reports import study_files
+from lowbench.reports.study_files import Findings
+from lowbench.site import folder as site_folder, pages
+from lowbench.site.content import Content, Submitted
+from lowbench.store import database, runs
+from lowbench.store.records import Result
+from lowbench.submitting import verdicts
+
+_PUBLISHED = "leaderboard"
+
+
+def leaderboard(
+    out: PathLike | None = None,
+    *,
+    submissions: PathLike | None = None,
+    galleries: str | Iterable[str] = (),
+    plugins: PathLike | Iterable[PathLike] = (),
+    quiet: bool = False,
+) -> Path:
+    """Write the site, and return its front page. One in `out` shows no local folder and no picture of a dataset.
+
+    With `submissions`, it is built from that folder alone, by default into ./leaderboard.
+    """
+    if (out or submissions) and (galleries or plugins):
+        raise LowbenchError(
+            "Galleries hold the datasets' pictures, so they are only in the local view. Leave out --out."
+        )
+    if out and folders.absolute(out).resolve().is_relative_to(_local().resolve()):
+        raise LowbenchError(f"{_local()} holds the local view. Choose another folder for publishing.")
+    if submissions:
+        return _write(_submitted(folders.absolute(submissions)), folders.absolute(out or _PUBLISHED))
+    with database.opened() as db:
+        if out:
+            return _write(_stored(db, local=False), folders.absolute(out))
+        from lowbench.api import galleries as drawing
+
+        drawing.draw_missing(db, listed(galleries), listed(plugins), quiet)
+        return refresh(db)
+
+
+def refresh(db: Database) -> Path:
+    with filelock.FileLock(f"{_local()}.lock"):  # or an older view could be written last
+        return _write(_stored(db, local=True), _local())
+
+
+def with_study(study: Findings, files: Mapping[str, bytes], places: Sequence[Path]) -> Findings:
+    """Write a study's report, and show it on the site."""
+    written = study_files.write(study, files, places)
+    with database.opened() as db:
+        refresh(db)
+    return written
+
+
+def _local() -> Path:
+    return folders.home() / "leaderboard"
+
+
+def _write(content: Content, folder: Path) -> Path:
+    site_folder.write(pages.Site(content).parts(), folder, is_ours=content.local)
+    return folder / pages.FRONT
+
+
+def _stored(db: Database, local: bool) -> Content:
+    results = runs.load(db, brief=True)
+    shown = results if local else list(map(privacy.without_folders, results))
+    return Content(shown, functools.partial(runs.resamples, db), local, study_files.filed())
+
+
+def _submitted(root: Path) -> Content:
+    found: dict[str, tuple[Result, bytes, Submitted]] = {}
+    for folder in verdicts.folders_in(root):
+        try:
+            manifest, rescored, resamples = verdicts.read(folder)
+        except LowbenchError as error:
+            raise LowbenchError(f"{folder}: {error}") from error
+        for each, packed in zip(rescored, resamples, strict=True):
+            entry = Submitted(folder.name, manifest.credit, each.mark, manifest.environment, manifest.data.images)
+            if each is rescored[-1] or each.result.run not in found:  # several submissions may share one control
+                found[each.result.run] = (each.result, packed, entry)
+    results = sorted((result for result, *_ in found.values()), key=lambda result: (result.created, result.run))
+    return Content(results, lambda run: found[run][1], False, [], {run: each[2] for run, each in found.items()})

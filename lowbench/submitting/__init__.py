@@ -1,0 +1,1 @@
+"""Submissions: their format, and how they are written, verified and read for publishing."""

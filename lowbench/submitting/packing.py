@@ -1,0 +1,85 @@
+"""Turns a stored run into a submission's files."""
+
+import importlib.metadata
+import platform
+import re
+from collections.abc import Sequence
+
+import msgspec
+from sqlite_utils import Database
+
+from lowbench.common import digests, privacy
+from lowbench.common.errors import LowbenchError
+from lowbench.data.dataset import Split
+from lowbench.results import scoring
+from lowbench.scoring.protocols import DEFAULT_SCORE_THRESHOLD
+from lowbench.store import predictions, runs
+from lowbench.store.predictions import Stored
+from lowbench.store.records import Result
+from lowbench.submitting import boxes, manifest as manifests
+from lowbench.submitting.manifest import Credit, Data, Entry, Manifest
+
+
+def folder_name(result: Result) -> str:
+    words = re.findall(r"[a-z0-9]+", privacy.without_folders(f"{result.board.dataset} {result.name}").lower())
+    return f"{'-'.join(words)[:60]}-{result.run[:6]}".strip("-")
+
+
+def files(
+    db: Database,
+    result: Result,
+    control: Result | None,
+    split: Split,
+    credit: Credit,
+    licence: str | None,
+    trained_on: Sequence[str],
+) -> dict[str, bytes]:
+    """`licence` is for the stages that state none, and `trained_on` adds to what is declared."""
+    board, names, found = result.board, [sample.name for sample in split.samples], {}
+
+    def entry(run: Result, file: str) -> Entry:
+        pipeline, images = runs.inputs(db, run.run)
+        shortest = _shortest(predictions.load(db, pipeline, [key for _, key in images]), run, split)
+        found[file] = boxes.encode(shortest, names, board.task == "proposal")
+        if len(found[file]) > manifests.MAX_FILE_BYTES:
+            raise LowbenchError(f"The predictions of {run.name} are over {manifests.MAX_FILE_BYTES >> 20} MiB, packed.")
+        stages = [msgspec.structs.replace(stage, licence=stage.licence or licence) for stage in run.stages]
+        sources = sorted({*run.trained_on, *trained_on})
+        digest = digests.of_bytes(found[file])
+        made = Entry(run.name, file, digest, stages, sources, run.origin, run.definition, run.timings, run.created)
+        return privacy.without_folders(made)
+
+    is_standard = not (board.partial or board.split in split.dataset.listed_splits)
+    manifest = Manifest(
+        manifests.FORMAT,  # type: ignore[arg-type]
+        credit,
+        {
+            "lowbench": importlib.metadata.version("lowbench"),
+            "Python": platform.python_version(),
+            "system": f"{platform.system()} {platform.machine()}",
+        },
+        entry(result, "predictions.jsonl.xz"),
+        entry(control, "control.jsonl.xz") if control else None,
+        Data(
+            board.dataset,
+            board.split,
+            board.split_digest,
+            board.classes,
+            board.protocol,
+            None if is_standard else names,
+        ),
+    )
+    content = msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n"
+    manifests.require_sound(msgspec.json.decode(content, type=Manifest))
+    return {manifests.NAME: content} | found
+
+
+def _shortest(stored: Stored, result: Result, split: Split) -> Stored:
+    """The fewest digits that leave every score as it is, on the whole split and on each slice."""
+
+    def scores(predicted: Stored) -> object:
+        evaluation = scoring.evaluate(predicted, result.mapping, split, result.board)
+        return evaluation.scores(scoring.whole_and_slices(split), DEFAULT_SCORE_THRESHOLD)
+
+    exact, labels = scores(stored), None if result.board.task == "proposal" else set(result.mapping)
+    return next(each for each in boxes.shortenings(stored, labels) if scores(each) == exact)
