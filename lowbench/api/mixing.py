@@ -1,5 +1,6 @@
 """Making, listing and finding training mixes."""
 
+import re
 from collections.abc import Iterable
 
 from sqlite_utils import Database
@@ -81,6 +82,7 @@ def made(db: Database, dataset: Dataset, mixer: Mixer, design: Design, added: in
 def find(db: Database, dataset: Dataset, reference: str, reporter: Reporter) -> Mix:
     """By NAME, or NAME@ID where several have the name. A standard mix needs no `lowbench mix` first."""
     name, _, prefix = reference.partition("@")
+    name = re.sub(r"(?<=[A-Za-z])\d(?!\d)", r"0\g<0>", name)  # `--ratio D100N0` makes D100N00
     if (
         not registry.load(db, dataset.name, name=name)
         and dataset.release

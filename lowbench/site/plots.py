@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lowbench.reports.charts import Chart, Line, Panel
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 46, 16, 10, 40
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 16, 10, 40
 _MOST_MARKERS = 21
 _MOST_KEYS = 16
 _SHAPES = (
@@ -49,7 +49,7 @@ def lay_out(chart: Chart) -> tuple[list[Plot], list[Series]]:
     lines = [line for panel in chart.panels for line in panel.lines]
     scores = [100 * y for line in lines for ys in (line.y, *(line.band or ())) for y in ys if y is not None]
     y_ticks = _round_numbers(min(scores, default=0), max(scores, default=100))
-    plots = [_plot(panel, y_ticks, *((420, 300) if chart.columns < 3 else (330, 230))) for panel in chart.panels]
+    plots = [_plot(panel, y_ticks, *((460, 300) if chart.columns < 3 else (330, 230))) for panel in chart.panels]
     keys = {(each.label, each.look): each for plot in plots for each in plot.series}
     return plots, list(keys.values()) if len(keys) <= _MOST_KEYS else []
 
@@ -97,7 +97,7 @@ def _scale(values: Sequence[float], start: int, end: int, form: Callable[[float]
 def _round_numbers(least: float, most: float) -> list[float]:
     """At most seven, which enclose the range."""
     if most - least < 1e-6:
-        least, most = max(least - 1, 0), most + 1 if most < 99 else 100
+        least, most = max(least - 1, 0), 100 if 99 < most <= 100 else most + 1
     power = 10 ** math.floor(math.log10((most - least) / 5))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 5.001 >= most - least)
     return [round(step * at, 9) for at in range(math.floor(least / step + 1e-9), math.ceil(most / step - 1e-9) + 1)]

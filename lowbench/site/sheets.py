@@ -57,7 +57,11 @@ class Sheet:
     @classmethod
     def of(cls, name: str, table: tables.Table) -> "Sheet":
         columns = [Column(heading, is_text=at in table.text_columns) for at, heading in enumerate(table.headers)]
-        return cls(name, table.title, columns, [Row(list(map(_read, row))) for row in table.rows], table.notes)
+        rows = [
+            Row([Cell(text) if at in table.text_columns else _read(text) for at, text in enumerate(row)])
+            for row in table.rows
+        ]
+        return cls(name, table.title, columns, rows, table.notes)
 
     @property
     def shown(self) -> list[int]:

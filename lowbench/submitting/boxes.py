@@ -1,9 +1,8 @@
-"""A submission's predictions: xz-compressed JSON, with one line for each image."""
+"""A submission's predictions: a line of JSON for each image, in bzip2, which packs digits better than xz does."""
 
+import bz2
 import itertools
-import lzma
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -41,20 +40,7 @@ def encode(stored: Stored, images: Sequence[str], are_proposals: bool) -> bytes:
         return _Line(name, stored.xywh[rows].tolist(), stored.score[rows].tolist(), labels)
 
     lines = map(line, images, itertools.starmap(slice, itertools.pairwise(starts)))
-    return lzma.compress(msgspec.json.Encoder().encode_lines(lines))
-
-
-def shortenings(stored: Stored, labels: set[str] | None) -> Iterator[Stored]:
-    """With only these labels, and with ever more digits. The last has them all."""
-    rows = np.array([labels is None or name in labels for name in stored.names], bool)[stored.label]
-    kept = replace(
-        stored, image=stored.image[rows], xywh=stored.xywh[rows], score=stored.score[rows], label=stored.label[rows]
-    )
-    for digits in (1, 2, 3, 5):
-        yield replace(
-            kept, xywh=kept.xywh.round(digits), score=kept.score if labels is None else kept.score.round(digits + 4)
-        )
-    yield kept
+    return bz2.compress(msgspec.json.Encoder().encode_lines(lines))
 
 
 def read(path: Path, images: Sequence[str], are_proposals: bool) -> Stored:
@@ -87,7 +73,7 @@ def read(path: Path, images: Sequence[str], are_proposals: bool) -> Stored:
 def _lines(path: Path) -> Iterator[tuple[str, _Line]]:
     decoder, unpacked, where = msgspec.json.Decoder(_Line), 0, path.name
     try:
-        with lzma.open(path, format=lzma.FORMAT_XZ) as file:
+        with bz2.open(path) as file:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
                 where, unpacked = f"{path.name}, line {number}", unpacked + len(line)
                 if len(line) > MAX_LINE_BYTES or unpacked > MAX_UNPACKED_BYTES:
@@ -96,7 +82,7 @@ def _lines(path: Path) -> Iterator[tuple[str, _Line]]:
                         f"image and {MAX_UNPACKED_BYTES >> 20:,} MiB in all."
                     )
                 yield where, decoder.decode(line)
-    except (EOFError, lzma.LZMAError) as error:
-        raise LowbenchError(f"{path.name} is truncated, or no xz file: {error}.") from error
+    except (EOFError, OSError) as error:
+        raise LowbenchError(f"{path.name} is truncated, or no bzip2 file: {error}.") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise LowbenchError(f"{where}: {error}.") from error

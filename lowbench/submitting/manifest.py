@@ -80,7 +80,7 @@ def read(folder: Path) -> Manifest:
     manifest: Manifest = file.json(Manifest)
     require_sound(manifest)
     for entry in manifest.entries:
-        if digests.of_file(inside(folder, entry.file)) != entry.sha256:
+        if digests.of_bytes(inside(folder, entry.file).read_bytes()) != entry.sha256:
             raise LowbenchError(f"{entry.file} does not have the manifest's sha256: it is truncated, or was changed.")
     return manifest
 

@@ -11,12 +11,9 @@ from sqlite_utils import Database
 from lowbench.common import digests, privacy
 from lowbench.common.errors import LowbenchError
 from lowbench.data.dataset import Split
-from lowbench.results import scoring
-from lowbench.scoring.protocols import DEFAULT_SCORE_THRESHOLD
 from lowbench.store import predictions, runs
-from lowbench.store.predictions import Stored
 from lowbench.store.records import Result
-from lowbench.submitting import boxes, manifest as manifests
+from lowbench.submitting import boxes, manifest as manifests, shortening
 from lowbench.submitting.manifest import Credit, Data, Entry, Manifest
 
 
@@ -39,7 +36,7 @@ def files(
 
     def entry(run: Result, file: str) -> Entry:
         pipeline, images = runs.inputs(db, run.run)
-        shortest = _shortest(predictions.load(db, pipeline, [key for _, key in images]), run, split)
+        shortest = shortening.shortest(predictions.load(db, pipeline, [key for _, key in images]), run, split)
         found[file] = boxes.encode(shortest, names, board.task == "proposal")
         if len(found[file]) > manifests.MAX_FILE_BYTES:
             raise LowbenchError(f"The predictions of {run.name} are over {manifests.MAX_FILE_BYTES >> 20} MiB, packed.")
@@ -58,8 +55,8 @@ def files(
             "Python": platform.python_version(),
             "system": f"{platform.system()} {platform.machine()}",
         },
-        entry(result, "predictions.jsonl.xz"),
-        entry(control, "control.jsonl.xz") if control else None,
+        entry(result, "predictions.jsonl.bz2"),
+        entry(control, "control.jsonl.bz2") if control else None,
         Data(
             board.dataset,
             board.split,
@@ -72,14 +69,3 @@ def files(
     content = msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n"
     manifests.require_sound(msgspec.json.decode(content, type=Manifest))
     return {manifests.NAME: content} | found
-
-
-def _shortest(stored: Stored, result: Result, split: Split) -> Stored:
-    """The fewest digits that leave every score as it is, on the whole split and on each slice."""
-
-    def scores(predicted: Stored) -> object:
-        evaluation = scoring.evaluate(predicted, result.mapping, split, result.board)
-        return evaluation.scores(scoring.whole_and_slices(split), DEFAULT_SCORE_THRESHOLD)
-
-    exact, labels = scores(stored), None if result.board.task == "proposal" else set(result.mapping)
-    return next(each for each in boxes.shortenings(stored, labels) if scores(each) == exact)

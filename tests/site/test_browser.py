@@ -54,10 +54,10 @@ def test_sorting_by_mouse_and_keyboard_is_kept_in_the_url(page, eighty):
     page.get_by_role("button", name="AP75").press("Enter")
     assert names(page) == ["b10", "a", "b9"]
     page.keyboard.press("Space")
-    page.goto(page.url)
+    page.reload()
     assert names(page) == ["b9", "a", "b10"] and page.locator("[aria-sort=ascending]").inner_text() == "AP75"
     page.get_by_role("button", name="Reset").click()
-    assert names(page) == ["b10", "a", "b9"] and "?" not in page.url
+    assert names(page) == ["b10", "a", "b9"] and page.evaluate("location.search") == ""
 
 
 def test_filters_reach_tables_and_charts_and_are_kept_in_the_url(page):
@@ -65,7 +65,7 @@ def test_filters_reach_tables_and_charts_and_are_kept_in_the_url(page):
     everything = names(page)
     page.get_by_label("Licence").select_option("CC-BY-NC-4.0")
     assert names(page) == ["zero-dce+detr-r50"]
-    page.goto(page.url)
+    page.reload()
     assert (
         names(page) == ["zero-dce+detr-r50"] and page.locator("output").inner_text() == f"1 of {len(everything)} runs"
     )
@@ -87,8 +87,8 @@ def test_runs_filter_by_mix_and_by_training(page, bdd):
     page.goto(lb.leaderboard().as_uri())
     page.get_by_label("Training").select_option("fine-tuned")
     assert len(names(page)) == 2
-    page.get_by_label("Mix").select_option("D0N100")
-    assert names(page) == ["night (D0N100, seed 0)"]
+    page.get_by_label("Mix").select_option("D00N100")
+    assert names(page) == ["night (D00N100, seed 0)"]
 
 
 def test_a_chart_stresses_a_series_and_leads_to_its_run(page):

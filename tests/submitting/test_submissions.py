@@ -1,6 +1,6 @@
+import bz2
 import hashlib
 import json
-import lzma
 import shutil
 from pathlib import Path
 
@@ -28,16 +28,16 @@ def edit(folder, change):
 
 def repack(folder, content):
     """As a submitter would who also mends the digest."""
-    (folder / "predictions.jsonl.xz").write_bytes(content)
+    (folder / "predictions.jsonl.bz2").write_bytes(content)
     edit(folder, lambda manifest: manifest["run"].update(sha256=hashlib.sha256(content).hexdigest()))
 
 
 def rewrite(folder, change):
-    repack(folder, lzma.compress(change(lzma.decompress((folder / "predictions.jsonl.xz").read_bytes())), preset=0))
+    repack(folder, bz2.compress(change(bz2.decompress((folder / "predictions.jsonl.bz2").read_bytes()))))
 
 
 def test_a_submission_is_rescored_from_labels_alone_and_runs_no_code(submitted, tiny, tmp_path, monkeypatch):
-    assert sorted(contents(submitted)) == ["control.jsonl.xz", "manifest.json", "predictions.jsonl.xz"]
+    assert sorted(contents(submitted)) == ["control.jsonl.bz2", "manifest.json", "predictions.jsonl.bz2"]
     assert tmp_path.name not in (submitted / "manifest.json").read_text()
     expected = lb.get_run("e+blob").metrics
     assert [each.status for each in lb.verify(quiet=True)] == ["rescored"]  # a run is no rerun of itself
@@ -62,26 +62,26 @@ def test_only_a_rerun_that_agrees_makes_it_reproduced(submitted, tiny, blob, mon
 
 
 def link_outside(folder):
-    (folder / "predictions.jsonl.xz").rename("outside.xz")
-    (folder / "predictions.jsonl.xz").symlink_to(Path("outside.xz").absolute())
+    (folder / "predictions.jsonl.bz2").rename("outside.bz2")
+    (folder / "predictions.jsonl.bz2").symlink_to(Path("outside.bz2").absolute())
 
 
 FAULTS = {
-    "sha256: it is truncated": lambda f: (f / "control.jsonl.xz").write_bytes(b"\xfd7zXZ"),
-    "is truncated, or no xz": lambda f: repack(f, (f / "predictions.jsonl.xz").read_bytes()[:-30]),
+    "sha256: it is truncated": lambda f: (f / "control.jsonl.bz2").write_bytes(b"BZh9"),
+    "is truncated, or no bzip2": lambda f: repack(f, (f / "predictions.jsonl.bz2").read_bytes()[:-30]),
     "manifest.json: Input data was truncated": lambda f: write(f / "manifest.json", '{"format": 1, '),
     "manifest.json is missing": lambda f: (f / "manifest.json").unlink(),
     "partial: it lacks 1 image": lambda f: rewrite(f, lambda text: text.partition(b"\n")[2]),
     "listed twice": lambda f: rewrite(f, lambda text: text * 2),
     "no image of the split": lambda f: rewrite(f, lambda text: text.replace(b"00002", b"77777")),
-    "oversized once unpacked": lambda f: repack(f, lzma.compress(b" " * (8 << 20), preset=0) * 2000),
+    "oversized once unpacked": lambda f: repack(f, bz2.compress(b" " * (8 << 20)) * 2000),
     "line 3: Expected `float` >= 0": lambda f: rewrite(f, lambda text: text.replace(b"30.0", b"-30.0")),
     "line 1: JSON is malformed": lambda f: rewrite(f, lambda text: text.replace(b"0.9", b"NaN")),
     "one score and one label": lambda f: rewrite(f, lambda text: text.replace(b"[0.9]", b"[]")),
     "made for another split than": lambda f: edit(f, lambda m: m["data"].update(digest="0" * 64)),
     "digest is that of tiny / test": lambda f: edit(f, lambda m: m["data"].update(split="val")),
     "labels of the images it lists": lambda f: edit(f, lambda m: m["data"].update(images=["2015_00001.png"])),
-    "'../x.xz' is a path": lambda f: edit(f, lambda m: m["run"].update(file="../x.xz")),
+    "'../x.bz2' is a path": lambda f: edit(f, lambda m: m["run"].update(file="../x.bz2")),
     "is a path or a link": link_outside,
     "unknown field `metrics`": lambda f: edit(f, lambda m: m["run"].update(metrics={"ap": 1})),
     "format 2": lambda f: edit(f, lambda m: m.update(format=2)),
