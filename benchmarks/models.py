@@ -22,6 +22,7 @@ from skimage import data, metrics
 from lowbench.common import machine
 from lowbench.common.reporter import Reporter
 from lowbench.data import demo, images, reading
+from lowbench.plugin.batches import as_output
 from lowbench.plugin.loading import Conditions, LoadedModel
 from lowbench.plugin.specs import SPEC_TYPES
 from lowbench.running.catalog import Catalog
@@ -37,7 +38,7 @@ SHELF = "gamma he clahe lime msrcr zero-dce zero-dce-pp sci bilateral nlm bm3d e
 def model(text: str) -> Callable[[np.ndarray], object]:
     conditions = Conditions(threads=machine.cores())
     loaded = LoadedModel(Catalog([], Pool(0, conditions, print)).model(text, list(SPEC_TYPES)), conditions, print)
-    return lambda image: loaded(image, 0)[0]
+    return lambda image: as_output(loaded([image], 0)[0][0])
 
 
 def ours(text: str, pictures: Sequence[np.ndarray]) -> tuple[float, list]:
@@ -100,7 +101,7 @@ def sizes(*names: str) -> None:
 
 def alone(name: str) -> None:
     function, line = model(name), f"{name:12}"
-    for size in ((203, 144), (640, 480), (4320, 3240)):
+    for size in ((203, 144), (640, 480), (6000, 4000)):
         image = cv2.resize(demo.PHOTOS["garage"].load() // 5, size)
         image += np.random.default_rng(0).integers(8, size=image.shape, dtype=np.uint8)
         function(image[:64, :64])

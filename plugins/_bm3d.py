@@ -16,15 +16,15 @@ from ._blocks import LANES, above, filled, load, store, total
 from ._kernels import Floats, Integers, kernel
 from ._noise import COSINES, OPPONENT, SIDE
 
-_WINDOW = 32
-_MARGIN = _WINDOW // 2
-_INNER = np.s_[..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
-_FAR = 1e5  # the margin's value, so that no patch that touches it is like any other
+WINDOW = 32
+MARGIN = WINDOW // 2
+_INNER = np.s_[..., MARGIN:-MARGIN, MARGIN:-MARGIN]
+FAR = 1e5  # the margin's value, so that no patch that touches it is like any other
 _ROWS_IN_A_STRIPE = 16
-_KAISER = np.kaiser(SIDE, 2.0).astype(np.float32)
+KAISER = np.kaiser(SIDE, 2.0).astype(np.float32)
 
 
-class _Stage(NamedTuple):
+class Stage(NamedTuple):
     is_wiener: bool
     step: int
     """Between the patches that each start a group."""
@@ -47,7 +47,7 @@ def _wavelets() -> Floats:
     return np.asarray(matrix / np.linalg.norm(matrix, axis=1, keepdims=True), np.float32)
 
 
-_STAGES = ((_Stage(False, 3, 16, 30_000.0, 2.7**2), _wavelets()), (_Stage(True, 4, 32, 6_000.0, 0.9), COSINES))
+STAGES = ((Stage(False, 3, 16, 30_000.0, 2.7**2), _wavelets()), (Stage(True, 4, 32, 6_000.0, 0.9), COSINES))
 
 
 def denoise(image: lb.Image, sigma: float, threads: int) -> lb.Image:
@@ -56,43 +56,43 @@ def denoise(image: lb.Image, sigma: float, threads: int) -> lb.Image:
         return image
     height, width = image.shape[:2]
     whole_patches = np.pad(image, ((0, max(SIDE - height, 0)), (0, max(SIDE - width, 0)), (0, 0)), "symmetric")
-    noisy = np.full((3, *np.add(whole_patches.shape[:2], 2 * _MARGIN)), _FAR, np.float32)
+    noisy = np.full((3, *np.add(whole_patches.shape[:2], 2 * MARGIN)), FAR, np.float32)
     noisy[_INNER] = cv2.transform(whole_patches.astype(np.float32), OPPONENT).transpose(2, 0, 1)
     estimate = noisy
     with ThreadPoolExecutor(threads) as pool:
-        for stage, transform in _STAGES:
+        for stage, transform in STAGES:
             estimate = _filter(noisy, estimate, stage._replace(floor=stage.floor * sigma**2), transform, pool)
     rgb = cv2.transform(cv2.merge(list(estimate[_INNER])), OPPONENT.T)[:height, :width]
     return np.asarray(np.rint(rgb, out=rgb).clip(0, 255, out=rgb), np.uint8)
 
 
-def _filter(noisy: Floats, guide: Floats, stage: _Stage, transform: Floats, pool: Executor) -> Floats:
-    windowed_inverse = _KAISER[:, None] * np.linalg.inv(transform)
+def _filter(noisy: Floats, guide: Floats, stage: Stage, transform: Floats, pool: Executor) -> Floats:
+    windowed_inverse = KAISER[:, None] * np.linalg.inv(transform)
     matrices = np.array([transform, transform.T, windowed_inverse, windowed_inverse.T], np.float32).reshape(4, LANES)
-    ys, xs = (np.r_[_MARGIN : last : stage.step, last] for last in np.subtract(noisy.shape[1:], _MARGIN + SIDE))
+    ys, xs = (np.r_[MARGIN : last : stage.step, last] for last in np.subtract(noisy.shape[1:], MARGIN + SIDE))
     stripes = np.split(ys, range(_ROWS_IN_A_STRIPE, len(ys), _ROWS_IN_A_STRIPE))
     estimate, weights = np.zeros_like(noisy), np.zeros_like(noisy)
     parts = pool.map(lambda rows: _filter_stripe(noisy, guide, rows, xs, stage, matrices), stripes)
     for rows, (own_estimate, own_weights) in zip(stripes, parts, strict=True):
-        covered = np.s_[:, rows[0] - _MARGIN : rows[-1] + _MARGIN + SIDE]
+        covered = np.s_[:, rows[0] - MARGIN : rows[-1] + MARGIN + SIDE]
         estimate[covered] += own_estimate
         weights[covered] += own_weights
-    filtered = np.full_like(noisy, _FAR)
+    filtered = np.full_like(noisy, FAR)
     for channel in range(3):
         # A patch's weight was noted at its corner alone, and is spread over its window only now.
-        spread = cv2.sepFilter2D(weights[channel], -1, _KAISER, _KAISER, anchor=(SIDE - 1, SIDE - 1))
+        spread = cv2.sepFilter2D(weights[channel], -1, KAISER, KAISER, anchor=(SIDE - 1, SIDE - 1))
         filtered[channel][_INNER] = estimate[channel][_INNER] / spread[_INNER]
     return filtered
 
 
 @kernel
 def _filter_stripe(
-    noisy: Floats, guide: Floats, ys: Integers, xs: Integers, stage: _Stage, matrices: Floats
+    noisy: Floats, guide: Floats, ys: Integers, xs: Integers, stage: Stage, matrices: Floats
 ) -> tuple[Floats, Floats]:
-    top = ys[0] - _MARGIN
-    estimate = np.zeros((3, ys[-1] + _MARGIN + SIDE - top, noisy.shape[2]), np.float32)
+    top = ys[0] - MARGIN
+    estimate = np.zeros((3, ys[-1] + MARGIN + SIDE - top, noisy.shape[2]), np.float32)
     weights = np.zeros_like(estimate)
-    distances, places = np.empty((_WINDOW, _WINDOW), np.float32), np.empty((stage.most, 2), np.int64)
+    distances, places = np.empty((WINDOW, WINDOW), np.float32), np.empty((stage.most, 2), np.int64)
     group, pilot = np.empty((stage.most, LANES), np.float32), np.empty((stage.most, LANES), np.float32)
     for y in ys:
         for x in xs:
@@ -117,22 +117,22 @@ def _filter_stripe(
 @kernel
 def _measure_distances(plane: Floats, y: int, x: int, distances: Floats) -> None:
     """From the patch at (y, x) to each patch of the window around it, four rows of the window at a time."""
-    for row in range(0, _WINDOW, 4):
+    for row in range(0, WINDOW, 4):
         upper = lower = filled(0)
         for dy in range(SIDE):
             for dx in range(SIDE):
                 own = filled(plane[np.uint64(y + dy), np.uint64(x + dx)])
-                first = load(plane, y + dy + row - _MARGIN, x + dx - _MARGIN, _WINDOW) - own
-                second = load(plane, y + dy + row + 2 - _MARGIN, x + dx - _MARGIN, _WINDOW) - own
+                first = load(plane, y + dy + row - MARGIN, x + dx - MARGIN, WINDOW) - own
+                second = load(plane, y + dy + row + 2 - MARGIN, x + dx - MARGIN, WINDOW) - own
                 upper, lower = upper + first * first, lower + second * second
-        store(distances, row, 0, _WINDOW, upper)
-        store(distances, row + 2, 0, _WINDOW, lower)
+        store(distances, row, 0, WINDOW, upper)
+        store(distances, row + 2, 0, WINDOW, lower)
 
 
 @kernel
 def _choose_nearest(distances: Floats, y: int, x: int, farthest: float, places: Integers) -> int:
     """Fill `places`, the nearest first. Returns how many to use, which Haar's transform needs as a power of two."""
-    distances[_MARGIN, _MARGIN] = -1
+    distances[MARGIN, MARGIN] = -1
     flat, most, count, limit = distances.ravel(), len(places), 0, np.float32(farthest)
     nearest = np.empty(most, np.int64)
     for place in range(len(flat)):
@@ -149,8 +149,8 @@ def _choose_nearest(distances: Floats, y: int, x: int, farthest: float, places: 
     while 2 * size <= min(count, most):
         size *= 2
     for member in range(size):
-        row, column = divmod(nearest[member] & 0xFFFF, _WINDOW)
-        places[member, 0], places[member, 1] = y + row - _MARGIN, x + column - _MARGIN
+        row, column = divmod(nearest[member] & 0xFFFF, WINDOW)
+        places[member, 0], places[member, 1] = y + row - MARGIN, x + column - MARGIN
     return size
 
 
@@ -175,7 +175,7 @@ def _haar(group: Floats, size: int, inverse: bool) -> None:
 
 
 @kernel
-def _shrink(group: Floats, pilot: Floats, size: int, stage: _Stage) -> float:
+def _shrink(group: Floats, pilot: Floats, size: int, stage: Stage) -> float:
     """Returns the group's weight, which is the higher the less noise it lets through."""
     mean, passed = group[0, 0], filled(0)
     for member in range(size):

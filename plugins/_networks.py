@@ -11,10 +11,8 @@ import numpy as np
 import safetensors.torch
 import torch
 
-import lowbench as lb
-
 Network = Callable[[torch.Tensor], torch.Tensor]
-"""From 1 × 3 × height × width, RGB in 0 to 1, to the same."""
+"""From images × 3 × height × width to the same. A network itself has RGB in 0 to 1."""
 
 
 def read_checkpoint(path: Path, device: str = "cpu") -> dict[str, Any]:
@@ -33,19 +31,20 @@ def read_checkpoint(path: Path, device: str = "cpu") -> dict[str, Any]:
         raise ValueError(f"{path.name} is no plain checkpoint: {cause}. Save the model's state_dict() alone") from error
 
 
-def on_images(network: Network, device: str) -> lb.ImageFn:
+def on_batches(network: Network) -> Network:
+    """From uint8 to uint8."""
+
     @torch.inference_mode()
-    def apply(image: lb.Image) -> lb.Image:
-        # Channels last, as the image has them: convolutions are fastest so.
-        output = network(torch.from_numpy(np.ascontiguousarray(image)).to(device)[None].permute(0, 3, 1, 2) / 255)
+    def apply(batch: torch.Tensor) -> torch.Tensor:
+        output = network(batch.contiguous(memory_format=torch.channels_last) / 255)
         if output.isnan().any():  # as bytes, it would pass for black
             raise ValueError("the network's output holds NaN")
-        return output.mul(255).round_().clamp_(0, 255).to(torch.uint8)[0].permute(1, 2, 0).cpu().numpy()
+        return output.mul(255).round_().clamp_(0, 255).to(torch.uint8)
 
     return apply
 
 
-def tiled(function: lb.ImageFn, side: int, margin: int) -> lb.ImageFn:
+def tiled(function: Network, side: int, margin: int) -> Network:
     """At most `side`² pixels at a time, with a `margin` for context. Exact for a network that sees no further."""
 
     def spans(size: int) -> Iterator[tuple[slice, slice]]:
@@ -53,28 +52,28 @@ def tiled(function: lb.ImageFn, side: int, margin: int) -> lb.ImageFn:
         for start in range(0, max(size - 2 * margin, 1), side - 2 * margin):
             yield slice(start, start + side), slice(margin if start else 0, None)
 
-    def apply(image: lb.Image) -> lb.Image:
-        if image.shape[0] * image.shape[1] <= side**2:
-            return function(image)
-        output = np.empty_like(image)
-        for rows, columns in itertools.product(*map(spans, image.shape[:2])):
-            given, kept = zip(rows, columns, strict=True)
-            output[given][kept] = function(image[given])[kept]
+    def apply(batch: torch.Tensor) -> torch.Tensor:
+        if batch.shape[2] * batch.shape[3] <= side**2:
+            return function(batch)
+        output = torch.empty_like(batch)
+        for rows, columns in itertools.product(*map(spans, batch.shape[2:])):
+            given, kept = ((..., *each) for each in zip(rows, columns, strict=True))
+            output[given][kept] = function(batch[given])[kept]
         return output
 
     return apply
 
 
-def interlaced(function: lb.ImageFn, most_pixels: int) -> lb.ImageFn:
+def interlaced(function: Network, most_pixels: int) -> Network:
     """Every n-th row and column at a time, so that each pass sees the whole scene and none differs in exposure."""
 
-    def apply(image: lb.Image) -> lb.Image:
-        output, steps = np.empty_like(image), np.ones(2, int)
-        while np.prod(sides := -(-np.array(image.shape[:2]) // steps)) > most_pixels:
+    def apply(batch: torch.Tensor) -> torch.Tensor:
+        output, steps = torch.empty_like(batch), np.ones(2, int)
+        while np.prod(sides := -(-np.array(batch.shape[2:]) // steps)) > most_pixels:
             steps[np.argmin(np.where(sides > 1, steps, np.inf))] += 1
         for row, column in np.ndindex(*steps):
-            part = np.s_[row :: steps[0], column :: steps[1]]
-            output[part] = function(image[part])
+            part = np.s_[..., row :: int(steps[0]), column :: int(steps[1])]
+            output[part] = function(batch[part])
         return output
 
     return apply

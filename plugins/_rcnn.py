@@ -38,12 +38,14 @@ def build(classes: int, size: int | None) -> Any:
     )
 
 
-def detector(network: Any, names: Sequence[str], device: str) -> lb.DetectFn:
+def detector(ctx: lb.Context, network: Any, names: Sequence[str]) -> lb.DetectFn:
     import torch
 
     @torch.inference_mode()
-    def detect(image: lb.Image) -> lb.Detections:
-        [found] = network([torch.from_numpy(image).to(device).permute(2, 0, 1) / 255])
-        return lb.Detections(found["boxes"], found["scores"], [names[index - 1] for index in found["labels"].tolist()])
+    def detect(batch: torch.Tensor) -> list[lb.Detections]:
+        return [
+            lb.Detections(found["boxes"], found["scores"], [names[index - 1] for index in found["labels"].tolist()])
+            for found in network(list(batch / 255))
+        ]
 
-    return detect
+    return ctx.batched(detect)

@@ -47,7 +47,7 @@ def train(ctx: lb.Context, job: lb.Training, recipe: Recipe, start: Path | None)
         lambda epoch: _Flipped(job.examples),
         list,
         loss,
-        lambda result: job.score(_rcnn.detector(result, job.classes, ctx.device)),
+        lambda result: job.score(_rcnn.detector(ctx, result, job.classes)),
         recipe.rate,
         averaged=True,
         bears_float16=True,

@@ -23,6 +23,7 @@ PUBLISHED = {
         ("yolo26s", "646f8bc3fe0a656803d95c294f7852321748cb29d13466a1af8862e2db384a1b"),
     )
 }
+_USUAL_SIZE = 640
 
 
 def detector(ctx: lb.Context, model: Any, size: int | None, iou: float) -> lb.DetectFn:
@@ -30,11 +31,17 @@ def detector(ctx: lb.Context, model: Any, size: int | None, iou: float) -> lb.De
 
     if model.task not in ("detect", "segment", "pose"):
         raise ValueError(f"these weights are for the task '{model.task}', which gives no upright boxes")
-    # Given a device by name, Ultralytics would change the whole process's number of threads.
-    options = {"conf": MIN_SCORE, "max_det": MAX_BOXES, "iou": iou, "device": torch.device(ctx.device)}
-    options |= {"imgsz": size} if size else {}
     ctx.record(min_score=MIN_SCORE, max_boxes=MAX_BOXES, size=str(size or model.overrides.get("imgsz", "default")))
     ctx.declare_labels(model.names.values())
+    side = size or model.overrides.get("imgsz", _USUAL_SIZE)
+    if type(model.model).__name__ in ("DetectionModel", "SegmentationModel", "PoseModel") and isinstance(side, int):
+        from . import _yolo_batches
+
+        return ctx.batched(_yolo_batches.detector(ctx, model, side, iou))
+
+    # Exports and other architectures. Given a device by name, Ultralytics would change the process's number of threads.
+    options = {"conf": MIN_SCORE, "max_det": MAX_BOXES, "iou": iou, "device": torch.device(ctx.device)}
+    options |= {"imgsz": size} if size else {}
 
     def detect(image: lb.Image) -> lb.Detections:
         bgr = np.ascontiguousarray(image[..., ::-1])

@@ -1,5 +1,7 @@
 """Block matching and 3-D filtering."""
 
+import math
+
 import lowbench as lb
 
 
@@ -9,12 +11,17 @@ def load(ctx: lb.Context, sigma: float | None = None) -> lb.ImageFn:
 
     level = _noise.level(sigma)
 
-    def denoise(image: lb.Image) -> lb.Image:
+    def noise_of(image: lb.Image) -> float:
         # A grey image has the same noise in each channel, and so all of it in the brightness.
         is_grey = sigma is not None and (image == image[..., :1]).all()
-        return _bm3d.denoise(image, level(image) * (3**0.5 if is_grey else 1), ctx.threads)
+        return level(image) * (math.sqrt(3) if is_grey else 1)
 
-    return _kernels.warmed(denoise)
+    if not ctx.device.startswith("cuda"):
+        return _kernels.warmed(lambda image: _bm3d.denoise(image, noise_of(image), ctx.threads))
+
+    from . import _bm3d_tensors
+
+    return ctx.batched(lambda batch: _bm3d_tensors.denoise_each(batch, noise_of))
 
 
 @lb.hookimpl

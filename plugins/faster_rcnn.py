@@ -18,6 +18,8 @@ def load(ctx: lb.Context, weights: Path, classes: str | None = None, eps: float 
     import torch
     from torchvision.models import detection
 
+    from . import _fusing
+
     state, extras = _rcnn.read(weights)
     coco = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"][1:]
     names = [name.strip() for name in classes.split(",")] if classes else extras.get("classes", coco)
@@ -32,10 +34,16 @@ def load(ctx: lb.Context, weights: Path, classes: str | None = None, eps: float 
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.eps = eps or torch.finfo(torch.float32).tiny  # torch refuses 0; this adds nothing
-    network.eval().to(ctx.device)
+    network.eval().to(ctx.device, memory_format=torch.channels_last)
+    for part in (
+        network.backbone,
+        network.rpn.head,
+        network.roi_heads.box_head,
+    ):  # what works out boxes stays in float32
+        _fusing.fuse(part, ctx.device, ctx.precision)
     ctx.record(min_score=MIN_SCORE, max_boxes=MAX_BOXES)
     ctx.declare_labels(names)
-    return _rcnn.detector(network, names, ctx.device)
+    return _rcnn.detector(ctx, network, names)
 
 
 @lb.hookimpl

@@ -18,6 +18,8 @@ def load(ctx: lb.Context, model: str, revision: str = "main") -> lb.DetectFn:
     import torch
     import transformers
 
+    from . import _fusing
+
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
     network, report = transformers.AutoModelForObjectDetection.from_pretrained(
         folder, dtype=torch.float32, output_loading_info=True
@@ -25,6 +27,7 @@ def load(ctx: lb.Context, model: str, revision: str = "main") -> lb.DetectFn:
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
         raise ValueError(f"{model} is not a trained detector: it lacks {len(missing)} tensors, such as {missing[0]}")
     network = network.eval().to(ctx.device, memory_format=torch.channels_last)
+    _fusing.fuse(network.base_model, ctx.device, ctx.precision)  # not the heads: a box in bf16 would be off by pixels
     names = network.config.id2label
     post_process = processor.post_process_object_detection
     # The other models have no cap but their number of queries.
@@ -34,12 +37,15 @@ def load(ctx: lb.Context, model: str, revision: str = "main") -> lb.DetectFn:
     ctx.declare_labels(names.values())
 
     @torch.inference_mode()
-    def detect(image: lb.Image) -> lb.Detections:
-        inputs = processor(images=image, input_data_format="channels_last", return_tensors="pt").to(ctx.device)
-        [found] = post_process(network(**inputs), threshold=MIN_SCORE, target_sizes=[image.shape[:2]], **cap)
-        return lb.Detections(found["boxes"], found["scores"], [names[index] for index in found["labels"].tolist()])
+    def detect(batch: torch.Tensor) -> list[lb.Detections]:
+        inputs = processor(images=list(batch), input_data_format="channels_first", return_tensors="pt").to(ctx.device)
+        sizes = [tuple(batch.shape[2:])] * len(batch)
+        return [
+            lb.Detections(found["boxes"], found["scores"], [names[index] for index in found["labels"].tolist()])
+            for found in post_process(network(**inputs), threshold=MIN_SCORE, target_sizes=sizes, **cap)
+        ]
 
-    return detect
+    return ctx.batched(detect)
 
 
 @lb.hookimpl

@@ -43,25 +43,25 @@ def load(ctx: lb.Context, weights: Path, sigma: float | None = None, tile: int =
 
     whole_scene = architecture in _SEE_THE_WHOLE_SCENE
     ctx.record(architecture=architecture, channels=channels, large_images="interlaced" if whole_scene else "tiled")
-    once = _networks.on_images(network, ctx.device)
+    once = _networks.on_batches(network)
     restore = _networks.interlaced(once, tile**2) if whole_scene else _networks.tiled(once, tile, _GRID // 2)
     if architecture != "DRUNet" and "FDnCNN" not in model.tags:
         if sigma is not None:
             raise ValueError(f"this {architecture} is not told the noise, so sigma would change nothing")
-        return restore
+        return ctx.batched(restore)
 
     level = _noise.level(sigma)
 
-    def restore_knowing_the_noise(image: lb.Image) -> lb.Image:
-        share = level(image) / 255
+    def restore_knowing_the_noise(batch: torch.Tensor) -> torch.Tensor:
+        shares = torch.tensor([level(image) / 255 for image in batch.permute(0, 2, 3, 1).cpu().numpy()])
 
         def tell(_: object, inputs: tuple[torch.Tensor]) -> None:
-            inputs[0][:, -1] = share  # spandrel fills this channel for a sigma of 15
+            inputs[0][:, -1] = shares[:, None, None]  # spandrel fills this channel for a sigma of 15
 
         with model.model.register_forward_pre_hook(tell):
-            return restore(image)
+            return restore(batch)
 
-    return restore_knowing_the_noise
+    return ctx.batched(restore_knowing_the_noise)
 
 
 _DESCRIPTION = "Any checkpoint of Retinexformer, HVI-CIDNet, SCUNet, NAFNet, DRUNet, DnCNN and their like"

@@ -37,7 +37,7 @@ def load(ctx: lb.Context, level: str = "medium") -> lb.ImageFn:
         return x / (layer("out_conv", features).sigmoid_() + x).clamp_(1e-4, 1)
 
     ctx.record(tile=_TILE)
-    return _networks.tiled(_networks.on_images(network, ctx.device), _TILE, margin=_LAYERS)
+    return ctx.batched(_networks.tiled(_networks.on_batches(network), _TILE, margin=_LAYERS))
 
 
 @lb.hookimpl

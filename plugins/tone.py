@@ -14,7 +14,14 @@ def load_gamma(ctx: lb.Context, gamma: float = 0.5) -> lb.ImageFn:
     if gamma <= 0:
         raise ValueError("gamma must be above 0; values below 1 brighten")
     curve = (255 * (np.arange(256) / 255) ** gamma).round().astype(np.uint8)
+    if ctx.device != "cpu":
+        return ctx.batched(looking_up(curve))
     return lambda image: np.asarray(cv2.LUT(image, curve), np.uint8)
+
+
+def looking_up(curve: lb.Image) -> Callable[[Any], Any]:
+    """For batches on any device. The tensors bring torch along, so a run on a processor need not load it."""
+    return lambda batch: batch.new_tensor(curve)[batch.int()]
 
 
 def load_equalisation(ctx: lb.Context) -> lb.ImageFn:

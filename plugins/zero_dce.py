@@ -38,7 +38,7 @@ def load(ctx: lb.Context) -> lb.ImageFn:
         return _brighten(x.contiguous(), list(_curves(layer, x).contiguous().split(3, dim=1)))
 
     ctx.record(tile=_TILE)
-    return _networks.tiled(_networks.on_images(network, ctx.device), _TILE, margin=_LAYERS)
+    return ctx.batched(_networks.tiled(_networks.on_batches(network), _TILE, margin=_LAYERS))
 
 
 def load_plus_plus(ctx: lb.Context) -> lb.ImageFn:
@@ -63,7 +63,7 @@ def load_plus_plus(ctx: lb.Context) -> lb.ImageFn:
         return _brighten(padded, [curve] * _ROUNDS)[..., :height, :width]
 
     ctx.record(reduction=_REDUCTION)
-    return _networks.on_images(network, ctx.device)
+    return ctx.batched(_networks.on_batches(network))
 
 
 def _curves(layer: Callable[[str, "Tensor"], "Tensor"], x: "Tensor") -> "Tensor":

@@ -15,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 import lowbench as lb
+from lowbench.plugin.batches import as_output
 from lowbench.plugin.loading import Conditions, LoadedModel
 from lowbench.plugin.specs import SPEC_TYPES
 from lowbench.running.catalog import Catalog
@@ -55,6 +56,38 @@ def lowbench_{kind}s():
 
 
 BLOB = plugin_text("detector", "blob", "return lb.Detections([bright_box(image)], [0.9], ['person'])")
+
+# It remembers how bright the objects of its examples were, and then finds only objects of such a brightness.
+MEMORY = f"""{PREAMBLE}
+import json, pathlib, time
+
+def load_trainer(ctx, epochs: int = 2):
+    def train(job):
+        first = int(job.checkpoint.read_text()) if job.checkpoint.exists() else 0
+        for epoch in range(first, epochs):
+            if ".trial" not in str(job.folder):
+                note(f"epoch{{epoch}}")
+                while epoch == 1 and job.seed == 1 and os.environ.get("STALL"):
+                    time.sleep(0.1)
+            job.checkpoint.write_text(str(epoch + 1))
+            job.progress(epoch + 1, epochs)
+        (job.folder / "seen.json").write_text(json.dumps([int(each.image()[..., 0].max()) for each in job.examples]))
+        return lb.Trained("recall", {{"weights": job.folder / "seen.json"}})
+    return train
+
+def load_detector(ctx, weights: pathlib.Path):
+    seen = json.loads(weights.read_text())
+    box = lambda image: bright_box(image) if image[..., 0].max() in seen else [0, 0, 1, 1]
+    return lambda image: lb.Detections([box(image)], [1], ["car"])
+
+@lb.hookimpl
+def lowbench_trainers():
+    return [lb.Trainer("memory", load_trainer)]
+
+@lb.hookimpl
+def lowbench_detectors():
+    return [lb.Detector("recall", load_detector)]
+"""
 
 
 def write(path, text):
@@ -102,7 +135,12 @@ def bundled(text, threads=2):
     conditions = Conditions(threads=threads)
     model = Catalog([], Pool(0, conditions, print)).model(text, list(SPEC_TYPES))
     loaded = LoadedModel(model, conditions, print)
-    return lambda image, seed=0: loaded(image, seed)[0]
+
+    def call(image, seed=0):
+        return as_output(loaded([image], seed)[0][0])
+
+    call.loaded = loaded
+    return call
 
 
 def cli(*arguments, status=0):

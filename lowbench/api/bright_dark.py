@@ -8,7 +8,7 @@ from sqlite_utils import Database
 import lowbench_plugins
 from lowbench.api import cells as engine, leaderboards, opening, training
 from lowbench.api.arguments import PathLike, listed, require_range, require_seed
-from lowbench.api.workers import pool_for
+from lowbench.api.workers import cluster_at, pool_for, wishes
 from lowbench.common import digests
 from lowbench.common.errors import LowbenchError, count, some
 from lowbench.common.reporter import Reporter
@@ -48,6 +48,7 @@ def study_bright_dark(
     plugins: PathLike | Iterable[PathLike] = (),
     device: str = "auto",
     workers: int = 1,
+    ray: str | None = None,
     timeout: float | None = None,
     quiet: bool = False,
 ) -> Study:
@@ -71,7 +72,7 @@ def study_bright_dark(
         ]
         registry.add(db, mixes)
         board = boards.Boards(test, CLASSIFICATION, classes).board()
-        pool, hardware = pool_for(device, workers, 0, timeout, reporter)
+        pool, hardware = pool_for("auto" if ray else device, workers, 0, timeout, reporter)
         with pool:
             catalog, recorder = Catalog(listed(plugins), pool), Recorder(db, test.dataset, reporter)
             enhanced = Enhanced(enhancer, catalog, pool, reporter)
@@ -96,14 +97,18 @@ def study_bright_dark(
 
             baseline = [cells_for("last")] if last_layer or not trainer else []
             tuned = [] if last_layer else [cells_for(None)]
-            for each in tuned:
+            for each in tuned if estimate_only or not ray else ():
                 each.estimate()
             if baseline:
                 images = len({name for mix in mixes for name in mix.images + mix.validation}) + len(test.samples)
                 reporter.say(
                     f"The last layer alone: one pass over {count(images, 'image')}, then seconds for each training"
                 )
-            results = [] if estimate_only else [result for each in baseline + tuned for result in each.work(score)]
+            results = []
+            for each in () if estimate_only else baseline + tuned:
+                # The last layers stay here, since they share one pass over the images.
+                address = ray if any(each is cells for cells in tuned) else None
+                results += each.work(score, cluster_at(address, wishes(device, workers, 0, timeout), reporter))
         opening.refresh_runs(db, Recorder(db, opening.open_dataset(db, joined.name, reporter), reporter))
         is_full = per_class is None and classes == exdark.CLASSES and not joined.partial and bool(tuned)
         study = _concluded(db, test, board, mixes, results, is_full, reporter)

@@ -1,20 +1,29 @@
 """What every study does: trains each trainer on each mix with each seed, and scores what comes out."""
 
+import contextlib
 import itertools
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from lowbench.common.errors import NotReady, count, some
 from lowbench.common.reporter import Reporter
+from lowbench.running.messages import Event, Finished, Request
 from lowbench.running.trainings import Coach, Lesson
 from lowbench.store.records import Mix, Result, TrainedModel
 from lowbench.studies.findings import Advice, Study, TrainerFindings
 
+if TYPE_CHECKING:
+    from lowbench.running.cluster import Cluster
+
 _LEAST_SIZE_OF_A_FINDING = 1000
+
+_Cell = tuple[int, Coach, Lesson]
+OnCluster = contextlib.AbstractContextManager["Cluster | None"]
 
 Grouped = dict[str, list[tuple[Mix, list[Result]]]]
 """By trainer: each mix with its runs, in the order of their seeds."""
@@ -45,17 +54,21 @@ class Cells:
             self.reporter.say(line)
         self.seconds = total
 
-    def work(self, score: Callable[[list[TrainedModel]], list[Result]]) -> list[Result]:
+    def work(self, score: Callable[[list[TrainedModel]], list[Result]], on_cluster: OnCluster) -> list[Result]:
         """Seed by seed, so that a study that is stopped early has every mix. A failure costs only its own cell."""
-        for seed, coach, lesson in itertools.product(range(self.seeds), self.coaches, self.lessons):
-            try:
-                known = coach.finished(lesson, seed)
-                self.trained.append(known or coach.train(lesson, seed))
-            except NotReady as error:
-                self.failures.append((coach.label, f"{lesson.mix and lesson.mix.name}, seed {seed}"))
-                self.reporter.problem(f"{self.failures[-1][1]}: {error}")
-            else:
-                if not known:
+        cells = list(itertools.product(range(self.seeds), self.coaches, self.lessons))
+        with on_cluster as cluster:
+            if cluster:
+                self._spread(
+                    [(seed, coach, lesson) for seed, coach, lesson in cells if not coach.finished(lesson, seed)],
+                    cluster,
+                )
+        for seed, coach, lesson in cells:
+            if known := coach.finished(lesson, seed):
+                self.trained.append(known)
+            elif not cluster:
+                with self._tried(seed, coach, lesson):
+                    self.trained.append(coach.train(lesson, seed))
                     score(self.trained[-1:])
         if not self.trained:
             raise NotReady("No training finished.")
@@ -65,6 +78,36 @@ class Cells:
             (o.trainer, f"{o.mix}, seed {o.seed}") for each in self.trained if (o := each.origin) not in scored
         ]
         return results
+
+    def _spread(self, cells: list[_Cell], cluster: "Cluster") -> None:
+        cluster.send(coach.loaded for coach in self.coaches)
+        waiting, running = deque(cells), dict[int, _Cell]()
+
+        def supply() -> Request | None:
+            if not waiting:
+                return None
+            seed, coach, lesson = cell = waiting.popleft()
+            running[id(request := coach.request(lesson, seed))] = cell
+            return request
+
+        def handle(request: Request, event: Event) -> None:
+            seed, coach, lesson = cell = running.pop(id(request))
+            if isinstance(event, Finished):
+                with self._tried(*cell):
+                    coach.accept(lesson, seed, event)
+            else:
+                waiting.appendleft(cell)
+            self.reporter.advance("Trainings", len(cells) - len(waiting) - len(running), len(cells))
+
+        cluster.drive(supply, handle)
+
+    @contextlib.contextmanager
+    def _tried(self, seed: int, coach: Coach, lesson: Lesson) -> Iterator[None]:
+        try:
+            yield
+        except NotReady as error:
+            self.failures.append((coach.label, f"{lesson.mix and lesson.mix.name}, seed {seed}"))
+            self.reporter.problem(f"{self.failures[-1][1]}: {error}")
 
     def qualified(self, study: Study) -> Study:
         """With what went wrong. What is left of a trainer's cells is no fair sample, and so gives no advice."""

@@ -124,8 +124,8 @@ def _compare(
     reporter: Reporter,
     in_full: bool,
 ) -> list[Comparison]:
+    from lowbench.common import compiling
     from lowbench.results import comparing
-    from lowbench.scoring import compiling
 
     settings = comparing.Settings(*options)
     require_range("The number of resamples", settings.resamples, 50, 20_000)

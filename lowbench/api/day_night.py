@@ -7,7 +7,7 @@ from sqlite_utils import Database
 from lowbench.api import cells as engine, leaderboards, mixing, opening, training
 from lowbench.api.arguments import PathLike, listed, require_range
 from lowbench.api.running import Results, run
-from lowbench.api.workers import pool_for
+from lowbench.api.workers import cluster_at, pool_for, wishes
 from lowbench.common.errors import LowbenchError, unknown
 from lowbench.common.reporter import Reporter
 from lowbench.data.dataset import Split
@@ -46,6 +46,7 @@ def study_day_night(
     plugins: PathLike | Iterable[PathLike] = (),
     device: str = "auto",
     workers: int = 1,
+    ray: str | None = None,
     timeout: float | None = None,
     quiet: bool = False,
 ) -> Study:
@@ -78,10 +79,17 @@ def study_day_night(
         def score(models: list[TrainedModel]) -> Results:
             names = [model.name for model in models]
             return run(
-                dataset, detectors=names, plugins=files, device=device, workers=workers, timeout=timeout, quiet=quiet
+                dataset,
+                detectors=names,
+                plugins=files,
+                device=device,
+                workers=workers,
+                ray=ray,
+                timeout=timeout,
+                quiet=quiet,
             )
 
-        with pool_for(device, workers, 0, timeout, reporter)[0] as pool:
+        with pool_for("auto" if ray else device, workers, 0, timeout, reporter)[0] as pool:
             catalog, settings = Catalog(files, pool), {"epochs": epochs, "batch": batch, "size": image_size}
             models = {
                 model.label: model
@@ -96,8 +104,13 @@ def study_day_night(
                 for model in models.values()
             ]
             cells = engine.Cells(coaches, lessons, seeds, reporter)
-            cells.estimate()
-            results = [] if estimate_only else cells.work(score)
+            if estimate_only or not ray:
+                cells.estimate()
+            results = (
+                []
+                if estimate_only
+                else cells.work(score, cluster_at(ray, wishes(device, workers, 0, timeout), reporter))
+            )
         study = _concluded(db, split, board, mixes, results, metric, night_share, reporter)
         study = cells.qualified(study)
         return study if estimate_only else leaderboards.with_study(study, day_night_report.files(study), places)

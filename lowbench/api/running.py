@@ -1,23 +1,26 @@
 """The main job: a grid of models over a split, to scores and a leaderboard."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sqlite_utils import Database
 
 from lowbench.api import leaderboards, mixing, opening
 from lowbench.api.arguments import PathLike, listed, require_range, require_score_threshold
-from lowbench.api.workers import pool_for
+from lowbench.api.workers import cluster_at, wishes
 from lowbench.common import digests
-from lowbench.common.errors import LowbenchError, count
+from lowbench.common.errors import LowbenchError, count, some
 from lowbench.common.reporter import Reporter
 from lowbench.data.dataset import Split
+from lowbench.plugin.context import FULL_PRECISION
 from lowbench.plugin.identity import Model
-from lowbench.results import training
+from lowbench.results import recording, training
 from lowbench.results.recording import Recorder, run_id
-from lowbench.running import grid as grids, plan
+from lowbench.running import grid as grids, plan, pool as pools
 from lowbench.running.catalog import Catalog
 from lowbench.running.failures import Failures
+from lowbench.running.hardware import require_precision
 from lowbench.running.inference import infer
 from lowbench.running.messages import Failed, Step
 from lowbench.running.work import Work
@@ -56,7 +59,10 @@ def run(
     limit: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    precision: str = FULL_PRECISION,
+    batch_size: int | None = None,
     workers: int = 1,
+    ray: str | None = None,
     timeout: float | None = None,
     quiet: bool = False,
 ) -> Results:
@@ -66,6 +72,7 @@ def run(
     """
     require_range("The limit", 1 if limit is None else limit, 1, 1e9)
     require_score_threshold(score_threshold)
+    wanted = wishes(device, workers, seed, timeout, precision, batch_size)
     asked = {"detector": detectors, "proposer": proposers, "enhancer": enhancers, "denoiser": denoisers}
     named = {kind: listed(each) for kind, each in asked.items()}
     with Reporter(quiet, animate=workers > 0) as reporter, database.opened() as db:
@@ -78,24 +85,42 @@ def run(
         for model in (each for mix in listed(mixes) for each in _trained_on(db, mix, whole, trained, reporter)):
             named["detector"].append(model.name)
             named["enhancer"] += filter(None, [model.origin.enhancer])
-        pool, hardware = pool_for(device, workers, seed, timeout, reporter)
-        with pool:
+        # For a cluster, this machine only loads the models, to learn their digests.
+        pool, hardware = pools.for_this_machine(wanted._replace(device="auto") if ray else wanted, reporter.bytes)
+        if not ray:
+            require_precision(wanted.precision, pool.conditions.device)
+        with pool, cluster_at(ray, wanted, reporter) as cluster, ThreadPoolExecutor(1) as warming:
             catalog = Catalog(listed(plugins), pool, trained)
             grid = grids.span(named, all, denoise_first, catalog)
             for broken in () if grid.unusable else catalog.broken:
                 reporter.problem(str(broken))
+            place = "the cluster" if cluster else hardware
             reporter.say(
                 f"{count(len(grid.routes), 'pipeline')} × {count(len(part.samples), 'image')} = "
-                f"{count(len(grid.routes) * len(part.samples), 'prediction')}, on {hardware}"
+                f"{count(len(grid.routes) * len(part.samples), 'prediction')}, on {place}"
             )
             work, failures = Work.of(grid, part, reporter), Failures(grid, part, reporter)
             try:
                 for index, reason in grid.unusable.items():
                     failures.add(Failed(Step((index,)), reason))
-                pipelines = plan.make(grid, work, pool, db, reporter, failures.add)
+                pipelines = plan.make(
+                    grid, work, pool, db, reporter, failures.add, (cluster or pool).conditions.device_type
+                )
+                if full := {
+                    grid.labels[route[-1]]
+                    for route, each in pipelines.items()
+                    if each.definition.precision != wanted.precision
+                }:
+                    reporter.problem(f"No {wanted.precision} path, so in float32: {some(sorted(full))}")
                 if missing := sum(len(pipeline.missing) for pipeline in pipelines.values()):
                     reporter.say(f"{missing:,} to compute")
-                    infer(grid, pipelines, work, pool, db, hardware, failures, reporter)
+                    if cluster:
+                        pool.close()
+                        for route, pipeline in pipelines.items():
+                            cluster.send(zip([grid.models[index] for index in route], pipeline.identified, strict=True))
+                    if workers:  # imports must not run beside plugin code
+                        warming.submit(recording.load_kernels)
+                    infer(grid, pipelines, work, cluster or pool, db, hardware, failures, reporter)
                 elif not failures.recorded:
                     reporter.say("Nothing to compute: the predictions are stored")
             finally:
@@ -112,12 +137,16 @@ def run(
                     board = boards.board(PROPOSALS)
                 else:
                     board = boards.for_detector(last.labels, own.classes if own and own.dataset == dataset else None)
-                entrant, raw = (
-                    _entrant(pipelines[route[start:]], models[start:], part, board, own.origin if own else None)
-                    for start in (0, -1)
+                origin = own.origin if own else None
+                control = (
+                    run_id(_entrant(pipelines[route[-1:]], models[-1:], part, board, origin), board)
+                    if route[1:]
+                    else None
                 )
                 ids.append(
-                    recorder.record(entrant, part, board, run_id(raw, board) if route[1:] else None, score_threshold)
+                    recorder.record(
+                        _entrant(pipeline, models, part, board, origin), part, board, control, score_threshold
+                    )
                 )
         opening.refresh_runs(db, recorder)
         return Results(runs.load(db, list(dict.fromkeys(ids))), failures.recorded, leaderboards.refresh(db))
@@ -139,12 +168,13 @@ def _entrant(
     pipeline: plan.Pipeline, models: list[Model], split: Split, board: Board, origin: Origin | None
 ) -> runs.Entrant:
     seed, is_recast = pipeline.definition.seed, board.task == "proposal" and models[-1].offer.kind == "detector"
+    precision = pipeline.definition.precision
+    marks = [f"seed{seed}"] * bool(seed) + [precision] * (precision != FULL_PRECISION) + ["proposals"] * is_recast
+    # A file's content tells versions of an entry apart, and its name tells entries apart.
+    stages = [(each.offer.kind, each.offer.name, each.changed_values) for each in models]
     return runs.Entrant(
-        "+".join(model.label for model in models) + (f"@seed{seed}" if seed else "") + "@proposals" * is_recast,
-        # A file's content tells versions of an entry apart, and its name tells entries apart.
-        digests.of_value([(each.offer.kind, each.offer.name, each.changed_values) for each in models], seed, origin)[
-            :16
-        ],
+        "@".join(["+".join(model.label for model in models), *marks]),
+        digests.of_value(stages, seed, precision, origin)[:16],
         pipeline.id,
         pipeline.definition,
         list(map(Stage.of, models)),

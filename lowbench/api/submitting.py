@@ -11,13 +11,12 @@ from sqlite_utils import Database
 
 from lowbench.api import opening
 from lowbench.api.arguments import PathLike, listed
-from lowbench.common import folders
+from lowbench.common import compiling, folders
 from lowbench.common.errors import LowbenchError, NotReady
 from lowbench.common.reporter import Reporter
 from lowbench.data import demo, reading, writing
 from lowbench.data.dataset import Dataset
 from lowbench.results.training import Overlaps
-from lowbench.scoring import compiling
 from lowbench.store import database, datasets as registry, runs
 from lowbench.store.records import Metrics, Result
 from lowbench.submitting import labels, manifest as manifests, packing, verdicts, verifying

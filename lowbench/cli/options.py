@@ -14,8 +14,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on stdout."
 PluginFiles = Annotated[
     list[Path] | None, typer.Option("--plugin", metavar="FILE", help="A plugin file. May be repeated.")
 ]
-Device = Annotated[str, typer.Option(help="auto (CUDA if there is one), cpu, cuda, cuda:N or mps.")]
-Workers = Annotated[int, typer.Option(help="Worker processes. 0 runs plugins in this process, for a debugger.")]
+Device = Annotated[str, typer.Option(help="auto (CUDA if there is one), cpu, cuda (every GPU), cuda:N or mps.")]
+Workers = Annotated[
+    int, typer.Option(help="Processes for each device. 0 runs plugins in this process, for a debugger.")
+]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT, or auto.")]
 Timeout = Annotated[
     float | None,
     typer.Option(

@@ -34,7 +34,12 @@ def run(
     limit: Annotated[int | None, typer.Option(help="Try only this many images. Enters no board.")] = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
+    precision: Annotated[str, typer.Option(help="float32, bf16, or fp16 on a GPU. It makes other runs.")] = "float32",
+    batch_size: Annotated[
+        int | None, typer.Option(help="The most images at once.  [default: 32, and 1 on a CPU]")
+    ] = None,
     workers: options.Workers = 1,
+    ray: options.Ray = None,
     timeout: options.Timeout = None,
     as_json: options.Json = False,
 ) -> None:
@@ -61,7 +66,10 @@ def run(
         limit=limit,
         seed=seed,
         device=device,
+        precision=precision,
+        batch_size=batch_size,
         workers=workers,
+        ray=ray,
         timeout=timeout,
     )
     if as_json:

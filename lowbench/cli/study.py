@@ -52,6 +52,7 @@ def day_night(
     plugins: options.PluginFiles = None,
     device: options.Device = "auto",
     workers: options.Workers = 1,
+    ray: options.Ray = None,
     timeout: options.Timeout = None,
     as_json: options.Json = False,
 ) -> None:
@@ -84,6 +85,7 @@ def day_night(
         plugins=plugins or (),
         device=device,
         workers=workers,
+        ray=ray,
         timeout=timeout,
     )
     _finish(study, day_night_report.of_study(study), as_json)
@@ -115,6 +117,7 @@ def bright_dark(
     plugins: options.PluginFiles = None,
     device: options.Device = "auto",
     workers: options.Workers = 1,
+    ray: options.Ray = None,
     timeout: options.Timeout = None,
     as_json: options.Json = False,
 ) -> None:
@@ -143,6 +146,7 @@ def bright_dark(
         plugins=plugins or (),
         device=device,
         workers=workers,
+        ray=ray,
         timeout=timeout,
     )
     _finish(study, bright_dark_report.of_study(study), as_json)

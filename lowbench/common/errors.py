@@ -16,6 +16,10 @@ class NotReady(LowbenchError):
     exit_status = 1
 
 
+class Changed(LowbenchError):
+    """A file is not what it was when the work was planned."""
+
+
 def some(names: Sequence[str], shown: int = 3) -> str:
     rest = len(names) - shown
     return ", ".join(names[:shown]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -68,7 +68,11 @@ class Reporter:
             pool.shutdown(cancel_futures=True)
 
     def bytes(self, activity: str, done: int, total: int | None) -> None:
-        self.advance(activity, done, total, in_bytes=True)
+        """With nothing of nothing done, it only names a wait."""
+        if total == 0:
+            self.status(activity)
+        else:
+            self.advance(activity, done, total, in_bytes=True)
 
     def advance(self, activity: str, done: int, total: int | None, in_bytes: bool = False) -> None:
         now = time.monotonic()

@@ -40,6 +40,8 @@ class ImageFile(msgspec.Struct, frozen=True, array_like=True, gc=False):
     luma: float = 0.0
     fingerprint: bytes = b""
     """Nearly the same for a resized, recompressed or darkened copy. Empty for a plain image."""
+    is_plain_jpeg: bool = False
+    """Whole, and RGB or grey."""
 
     def size(self, exif: bool) -> Size:
         return (self.height, self.width) if exif and self.orientation >= 5 else (self.width, self.height)

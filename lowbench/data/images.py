@@ -1,6 +1,7 @@
 """From an image file to the pixels that plugins see."""
 
 import functools
+import importlib.metadata
 import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ import PIL.ImageOps
 import PIL.ImageStat
 
 from lowbench.common import digests, folders
-from lowbench.common.errors import LowbenchError
+from lowbench.common.errors import Changed, LowbenchError
 from lowbench.common.reporter import Reporter
 from lowbench.data import likeness
 from lowbench.data.dataset import USUAL_SPLITS, ImageFile, split_name
@@ -34,14 +35,18 @@ WRITERS: dict[str, dict[str, Any]] = {
 
 # Recognised by content, since files carry the wrong extension. Pillow's other readers are left unused.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF")
+_OPENCV_WHEELS = [f"opencv{contrib}-python{headless}" for contrib in ("", "-contrib") for headless in ("", "-headless")]
 _ORIENTATION = 0x0112
 _ROUGH_SIDE = 64
 _DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError)
 
 
+@functools.cache
 def decoding_rule(exif: bool) -> str:
     """Part of every prediction's key. Raise the revision when `decode` gives other pixels for any file."""
-    return f"revision 1, pillow {PIL.__version__}, EXIF rotation {'applied' if exif else 'ignored'}"
+    installed = (each.version for name in _OPENCV_WHEELS for each in importlib.metadata.distributions(name=name))
+    opencv = next(installed, "unknown")
+    return f"revision 1, pillow {PIL.__version__}, opencv {opencv}, EXIF rotation {'applied' if exif else 'ignored'}"
 
 
 def decode(content: bytes, exif: bool, rough: bool = False) -> Image:
@@ -75,10 +80,25 @@ def _opened(content: bytes) -> PIL.Image.Image:
 
 
 def load(image: ImageFile, exif: bool) -> Image:
-    content = image.file.read()
-    if digests.of_bytes(content) != image.sha256:
-        raise LowbenchError("the file changed after the dataset was opened")
+    content = _content_of(image)
+    if image.is_plain_jpeg and (image.orientation == 1 or not exif):
+        import cv2
+
+        # The same libjpeg-turbo without two copies. It would not notice a truncated file, but indexing has.
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+        if pixels is not None:
+            return np.asarray(pixels, np.uint8)
     return decode(content, exif)
+
+
+def _content_of(image: ImageFile) -> bytes:
+    try:
+        content = image.file.read()
+    except LowbenchError as error:
+        raise Changed(str(error)) from error
+    if digests.of_bytes(content) != image.sha256:
+        raise Changed(f"{image.file} changed after the dataset was opened")
+    return content
 
 
 def read(image: ImageFile | Path, exif: bool, name: str) -> Image:
@@ -86,7 +106,7 @@ def read(image: ImageFile | Path, exif: bool, name: str) -> Image:
     try:
         return np.array(decode(image.read_bytes(), exif) if isinstance(image, Path) else load(image, exif))
     except LowbenchError as error:
-        raise LowbenchError(f"{name} cannot be read: {error}.") from error
+        raise type(error)(f"{name} cannot be read: {error}.") from error
 
 
 def load_like(image: ImageFile, other: Image, exif: bool) -> Image:
@@ -206,4 +226,5 @@ def measure(file: File) -> ImageFile:
         turned,
         PIL.ImageStat.Stat(grey).mean[0],
         likeness.fingerprint(grey),
+        picture.format == "JPEG" and picture.mode in ("RGB", "L"),
     )

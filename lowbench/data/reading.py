@@ -22,8 +22,8 @@ def open_dataset(name: str, path: Path, partial: bool, reporter: Reporter, slice
     on_disk = _files_for(path)
     table = files.one(slices) if slices else None
     readers = [digests.of_file(module) for module in sorted(Path(__file__).parent.glob("*.py"))]
-    state = digests.of_value(name, partial, on_disk, table, readers)
-    memo = Memo("datasets", (name, str(path), partial), tuple[str, Dataset])
+    state = digests.of_value(on_disk, table)
+    memo = Memo("datasets", (name, str(path), partial, readers), tuple[str, Dataset])
     last_state, last = memo.get() or (None, None)
     if last is not None and last_state == state and _inner_zips_remain(last):
         return last

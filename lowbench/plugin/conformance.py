@@ -82,6 +82,14 @@ def _repeatability(call: Call, image: Image, first: Output, random: bool) -> Fin
     return Finding(check, "passed")
 
 
+def in_batches(call: Callable[[list[Image], int], list[Output]], photo: Image) -> Finding:
+    """Rounding may differ with the size of a batch, so the same image is given beside two different others."""
+    image = np.array(PIL.Image.fromarray(photo).resize((320, 240)))
+    beside_dark, beside_bright = (call([image, other], 0)[0] for other in (image[::-1] // 8, ~image))
+    detail = "an image's output depends on the others in its batch. Is model.eval() missing, or a mean taken over all?"
+    return Finding("batches", "passed") if _same(beside_dark, beside_bright) else Finding("batches", "failed", detail)
+
+
 def _same(a: Output, b: Output) -> bool:
     if isinstance(a, Detections) and isinstance(b, Detections) and a.labels != b.labels:
         return False

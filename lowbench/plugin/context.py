@@ -1,13 +1,18 @@
 """What a model's `load` is given."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lowbench.common import downloads, folders
+from lowbench.plugin.batches import Batched
 from lowbench.plugin.specs import Weights
+
+FULL_PRECISION = "float32"
+PRECISIONS = (FULL_PRECISION, "bf16", "fp16")
 
 Setting = bool | int | float | str | None
 
@@ -22,14 +27,27 @@ class Context:
     rng: np.random.Generator
     """Seeded with `seed` before each call."""
 
-    def __init__(self, device: str, threads: int, weights: Weights | None, progress: downloads.OnProgress) -> None:
-        self.device, self.threads = device, threads
+    def __init__(
+        self, device: str, threads: int, precision: str, weights: Weights | None, progress: downloads.OnProgress
+    ) -> None:
+        self.device, self.threads, self._precision = device, threads, precision
         self.seed, self.rng = 0, np.random.Generator(np.random.PCG64(0))
         self.dependencies: set[Path] = set()
         self.fetched: set[Path] = set()
         self.settings: dict[str, Setting] = {}
         self.labels: list[str] | None = None
         self._weights, self._progress = weights, progress
+
+    @property
+    def precision(self) -> str:
+        """float32, bf16 or fp16. Reading it in `load` promises to compute so, and makes it part of the identity."""
+        if self._precision != FULL_PRECISION:
+            self.record(precision=self._precision)
+        return self._precision
+
+    def batched(self, function: Callable[[Any], Any]) -> Batched[Any]:
+        """Return this from `load`, and `function` is given batches on the device in place of one array."""
+        return Batched(function, self.device)
 
     @property
     def weights(self) -> Path:

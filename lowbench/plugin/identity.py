@@ -65,6 +65,7 @@ class Identified(msgspec.Struct, frozen=True):
     """The digest of each file and folder behind the identity, by path: while they hold, so does it."""
     chooses_files: bool
     """Whether its own code picks files. Only loading it again can then tell which it would pick now."""
+    takes_batches: bool = False
 
 
 def identify(model: Model, namespace: Namespace, found: Survey, context: Context, read: Iterable[Path]) -> Identified:

@@ -55,13 +55,17 @@ class Namespace:
         sys.meta_path.insert(0, self)
         sys.argv = [self.source.target]  # research code often parses arguments as it is imported
         os.chdir(self.folder)
+        modules = len(sys.modules), len(self._private_packages)
         try:
             yield
         finally:
             self.folder, sys.argv = Path.cwd(), outer_arguments
             os.chdir(outer_folder)
             sys.meta_path.remove(self)
-            self._private_modules = _take_modules(self._private_packages)
+            if self.sealed and modules == (len(sys.modules), len(self._private_packages)):  # the usual call
+                self._private_modules = {n: sys.modules.pop(n) for n in self._private_modules if n in sys.modules}
+            else:
+                self._private_modules = _take_modules(self._private_packages)
             sys.modules.update(self._hidden)
             if sys.path != self._added_paths + self._shared_paths:
                 self._added_paths = self._own_paths()

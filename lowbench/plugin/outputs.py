@@ -66,7 +66,7 @@ class Detections(Proposals):
 Output = Image | Proposals
 
 
-def checked(kind: str, output: object, given: Image) -> Output:
+def checked(kind: str, output: object, shape: tuple[int, ...]) -> Output:
     """A valid copy of `output`. A copy, because a model may use its buffers again for the next image."""
     if kind == "detector":
         if not isinstance(output, Detections):
@@ -78,8 +78,8 @@ def checked(kind: str, output: object, given: Image) -> Output:
         return Proposals(output.xyxy, output.scores)
     if not isinstance(output, np.ndarray):
         raise BadOutput(f"the image must be a NumPy array, not {type(output).__name__}")
-    if output.shape != given.shape:
-        raise BadOutput(f"the image must keep its shape {given.shape}, but has {output.shape}")
+    if output.shape != shape:
+        raise BadOutput(f"the image must keep its shape {shape}, but has {output.shape}")
     if output.dtype != np.uint8:
         holds_nan = output.dtype.kind == "f" and np.isnan(output).any()
         raise BadOutput(

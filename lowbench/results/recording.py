@@ -31,6 +31,13 @@ def split_of(result: Result, dataset: Dataset) -> Split | None:
     return split.limited(result.images)
 
 
+def load_kernels() -> None:
+    """Numba takes a second to start, which can pass while the models work."""
+    from lowbench.scoring import bootstrap, matching  # noqa: F401
+
+    matching.group(np.zeros(1, np.int64), 1)
+
+
 class Recorder:
     def __init__(self, db: Database, dataset: Dataset, reporter: Reporter) -> None:
         self._db, self._dataset, self._reporter = db, dataset, reporter
@@ -81,8 +88,8 @@ class Recorder:
         if not self._has_scored:
             self._reporter.status("Scoring")
             self._has_scored = True
+        from lowbench.common import compiling
         from lowbench.results import scoring  # a repeated run does not need Numba
-        from lowbench.scoring import compiling
 
         stored = predictions.load(self._db, pipeline, [key for _, key in images])
         with compiling.announced(self._reporter.status):

@@ -5,10 +5,12 @@ import os
 import pickle
 import queue
 import threading
+import time
+from collections.abc import Callable
 from typing import BinaryIO
 
 from lowbench.running.hosting import HostedModel
-from lowbench.running.messages import Advanced, Began, Downloading, Event, Request
+from lowbench.running.messages import Began, Computed, Event, Finished, Request
 from lowbench.running.process import end_process_group
 from lowbench.running.worker import Worker
 
@@ -24,31 +26,36 @@ def main() -> None:
     faulthandler.enable(2)
     conditions, log = pickle.load(incoming)
     requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     sending = threading.Lock()
-    allowance = conditions.timeout
+    allowance, deadline = conditions.timeout, 0.0
 
     def emit(event: Event) -> None:
-        nonlocal allowance
+        nonlocal allowance, deadline
         with sending:
             allowance = event.seconds if isinstance(event, Began) else allowance
-            if isinstance(event, Began | Downloading | Advanced):
+            if isinstance(event, Finished):
+                faulthandler.cancel_dump_traceback_later()
+                deadline = 0.0
+            elif abs(time.monotonic() + allowance - deadline) > _SECONDS_OF_SLACK / 2:  # each renewal starts a thread
                 # Needs no GIL, so it logs where even native code hangs, and ends an orphan that is stuck there.
                 faulthandler.dump_traceback_later(allowance + _SECONDS_OF_SLACK, exit=True, file=2)
-            else:
-                faulthandler.cancel_dump_traceback_later()
+                deadline = time.monotonic() + allowance
             pickle.dump(event, outgoing)
-            outgoing.flush()
+            if not isinstance(event, Computed):  # that goes with the next event, before any more plugin code runs
+                outgoing.flush()
 
     worker = Worker(conditions, emit, lambda model, step: HostedModel(model, step, conditions, log, emit))
+    threading.Thread(
+        target=_listen, args=(incoming, lambda each: requests.put(worker.prepare(each))), daemon=True
+    ).start()
     while True:
         worker.serve(requests.get())
 
 
-def _listen(incoming: BinaryIO, requests: "queue.SimpleQueue[Request]") -> None:
+def _listen(incoming: BinaryIO, take: Callable[[Request], None]) -> None:
     try:
         while True:
-            requests.put(pickle.load(incoming))
+            take(pickle.load(incoming))
     finally:  # the pipe closes when the parent dies, however it dies
         end_process_group(os.getpid())
 

@@ -10,10 +10,10 @@ from lowbench.common.errors import NotReady
 from lowbench.common.reporter import Reporter
 from lowbench.data import images
 from lowbench.data.dataset import Split
+from lowbench.plugin.context import FULL_PRECISION
 from lowbench.plugin.identity import Identity, Model
 from lowbench.plugin.training import Features, Picture
 from lowbench.running.pictures import Enhanced
-from lowbench.running.plan import PRECISION
 from lowbench.running.pool import Pool
 from lowbench.store import predictions
 from lowbench.store.records import Definition, Origin, Stage
@@ -38,7 +38,7 @@ class Classifying:
         """Stores the answers that are missing."""
         models, decoding = [*enhanced.models, self._model], images.decoding_rule(split.dataset.exif)
         definition = Definition(
-            [*enhanced.identities, self._identity], decoding, 0, self._pool.conditions.device_type, PRECISION
+            [*enhanced.identities, self._identity], decoding, 0, self._pool.conditions.device_type, FULL_PRECISION
         )
         pipeline, pictures = predictions.pipeline_id(db, definition), enhanced.pictures(split)
         done = predictions.images_done(db, pipeline)

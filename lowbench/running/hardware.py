@@ -17,28 +17,39 @@ def accelerators() -> dict[str, str]:
     """Each device's model name. This imports torch, so it is for a worker to call."""
     import torch
 
-    found = {f"cuda:{index}": torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())}
-    if found and torch.cuda.is_available():
-        return {"cuda": found["cuda:0"]} | found
+    if torch.cuda.is_available():
+        return {f"cuda:{index}": torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())}
     return {"mps": "Apple GPU"} if torch.backends.mps.is_available() else {}
 
 
-def choose_device(wanted: str, probe: Callable[[], dict[str, str]]) -> tuple[str, str]:
-    """The device, and a description of the hardware. `auto` is CUDA where there is one, else the CPU."""
-    if wanted == "cpu" or (wanted == "auto" and not shutil.which("nvidia-smi")):
-        return "cpu", _processor()
-    machine = (platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), libraries.environment())
-    memo = Memo("accelerators", machine, dict[str, str])
-    found = memo.get() or memo.put(probe())  # finding none is not trusted to last: drivers get mended
-    device = wanted if wanted != "auto" else "cuda" if "cuda" in found else "cpu"
-    if device == "cpu":
-        return device, _processor()
-    if device not in found:
-        raise LowbenchError(unknown("device", device, ["auto", "cpu", *found]))
-    return device, f"{found[device]} with {_processor()}"
+def choose_devices(wanted: str, probe: Callable[[], dict[str, str]], share: int | None = None) -> dict[str, str]:
+    """Each with a description of its hardware. `cuda` is every visible GPU, and `auto` that or else the CPU."""
+    found = {}
+    if wanted != "cpu" and (wanted != "auto" or shutil.which("nvidia-smi")):
+        machine = (platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), libraries.environment())
+        memo = Memo("accelerators", machine, dict[str, str])
+        found = memo.get() or memo.put(probe())  # finding none is not trusted to last: drivers get mended
+    meant = "cuda" if wanted == "auto" else wanted
+    chosen = {
+        device: f"{name} with {_processor(share)}" for device, name in found.items() if meant in (device, device[:4])
+    }
+    if not chosen and wanted not in ("auto", "cpu"):
+        raise LowbenchError(unknown("device", wanted, ["auto", "cpu", *found, *(device[:4] for device in found)]))
+    return chosen or {"cpu": _processor(share)}
 
 
-def _processor() -> str:
+def require_precision(precision: str, device: str) -> None:
+    """Emulated, a short precision is slower than float32."""
+    flags = _listing()
+    if device == "cpu" and (precision == "fp16" or (precision == "bf16" and flags and "bf16" not in flags)):
+        raise LowbenchError(f"This processor has no instructions for {precision}. Leave out --precision.")
+
+
+def _listing() -> str:
     listing = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.+)", listing.read_text() if listing.exists() else "")
-    return f"{named[1] if named else platform.processor() or platform.machine()}, {cores()} cores"
+    return listing.read_text() if listing.exists() else ""
+
+
+def _processor(share: int | None) -> str:
+    named = re.search(r"model name\s*: (.+)", _listing())
+    return f"{named[1] if named else platform.processor() or platform.machine()}, {share or cores()} cores"

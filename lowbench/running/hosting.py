@@ -38,9 +38,9 @@ class HostedModel:
         self._key = self.identified.identity.key
         self.load_seconds = time.perf_counter() - started
 
-    def apply(self, step: Step, image: Image, seed: int) -> tuple[Output, float]:
-        output, seconds = self._ask(step, "apply", self._model, self._key, image, seed)
-        return output, seconds
+    def apply(self, step: Step, images: list[Image], seed: int) -> tuple[list[Output], float]:
+        outputs, seconds = self._ask(step, "apply", self._model, self._key, images, seed)
+        return outputs, seconds
 
     def close(self) -> None:
         self._pool.close()

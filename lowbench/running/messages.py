@@ -11,6 +11,9 @@ from lowbench.plugin.outputs import Proposals
 from lowbench.running.receipts import Target
 from lowbench.store.records import Failure
 
+FAILURES_IN_A_ROW = 3
+"""After so many, or one hang, a route is not tried on the other images."""
+
 Route = tuple[int, ...]
 """Models in the order that an image passes them, by their index: a pipeline, or the start of several."""
 
@@ -33,6 +36,8 @@ class Item:
     """The picture that the image was darkened from."""
     target: Target | None = None
     """Where to save the image that comes out, for a route that ends in one."""
+    alone: bool = False
+    """Whether it must not share a batch, so that a crash can be blamed on the right image."""
 
 
 @dataclass(frozen=True)
@@ -42,18 +47,20 @@ class Chunk:
     exif: bool
     items: dict[int, Item]
     """By their index in the split."""
+    began: float
+    """When the work began that it is a part of."""
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """What a worker is doing. With no image, it is loading the route's last model; with no route, decoding."""
 
     route: Route = ()
     image: int | None = None
+    is_batch: bool = False
+    """Whether the image is only the first of several."""
 
 
-@dataclass(frozen=True)
-class Began:
+class Began(NamedTuple):
     step: Step
     seconds: float
     """How long the worker may now stay silent."""
@@ -74,13 +81,14 @@ class Advanced:
     total: int
 
 
-@dataclass(frozen=True)
-class Computed:
+class Computed(NamedTuple):
     step: Step
     output: Proposals | None
     """None where an image was saved."""
     seconds: list[float]
     fidelity: Fidelity | None = None
+    hardware: str | None = None
+    """Where the workers differ in it."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,8 @@ class Failed:
     not_ready: bool = False
     """The cause is this machine's, such as a download that cannot be made."""
     hung: bool = False
+    changed: bool = False
+    """Whether a file is not the one that the work was planned with."""
     logged: bool = False
     log: str | None = None
 
@@ -113,4 +123,9 @@ class Finished:
         return self.value
 
 
-Event = Began | Downloading | Advanced | Computed | Failed | Finished
+@dataclass(frozen=True)
+class Returned:
+    """In place of `Finished`: the request is not at fault, but its worker is gone. Another must serve it."""
+
+
+Event = Began | Downloading | Advanced | Computed | Failed | Finished | Returned

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,7 +29,9 @@ Inbox = queue.SimpleQueue[tuple["Process", Event | None]]
 
 class Process:
     def __init__(self, conditions: Conditions, events: Inbox, log: Path | None = None) -> None:
-        self.request: Request | None = None
+        self.requests: deque[Request] = deque()
+        """The one that it serves, then any that waits."""
+        self.conditions = conditions
         self._began = Began(Step(), STARTING_SECONDS)
         self._last_heard, self._silence = time.monotonic(), 0.0
         self._log, self._owns_log = log or _new_log(), log is None
@@ -45,14 +48,18 @@ class Process:
                 env=_KEEP_FREED_MEMORY | threads | dict(os.environ) | state,
                 start_new_session=True,
             )
-        self._send((conditions, self._log))
+        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._outbox.put((conditions, self._log))
+        threading.Thread(target=self._send, daemon=True).start()
         self._reaper = threading.Thread(target=self._reap, daemon=True)
         self._reaper.start()
         threading.Thread(target=self._listen, args=(events,), daemon=True).start()
 
     def submit(self, request: Request) -> None:
-        self.request, self._began, self._last_heard = (request, Began(Step(), STARTING_SECONDS), time.monotonic())
-        self._send(request)
+        if not self.requests:
+            self._began, self._last_heard = Began(Step(), STARTING_SECONDS), time.monotonic()
+        self.requests.append(request)
+        self._outbox.put(request)
 
     def note(self, event: Event | None) -> Event:
         """Keep track of the worker. None, the end of its output, becomes the failure of its current step."""
@@ -64,22 +71,22 @@ class Process:
         elif isinstance(event, Failed) and event.logged:
             return replace(event, log=str(self._log))
         elif isinstance(event, Finished):
-            self.request = None
+            self._began = Began(Step(), STARTING_SECONDS)
+            if self.requests:
+                self.requests.popleft()
             if event.failure and event.failure.logged:
                 return Finished(failure=replace(event.failure, log=str(self._log)))
         return event
 
     def kill_if_overdue(self) -> None:
-        if self.request and time.monotonic() - self._last_heard > self._began.seconds + GRACE_SECONDS:
+        if self.requests and time.monotonic() - self._last_heard > self._began.seconds + GRACE_SECONDS:
             end_process_group(self._process.pid)
 
     def close(self) -> None:
         if self._process.returncode is None:
             end_process_group(self._process.pid)
         self._reaper.join()
-        with contextlib.suppress(OSError):
-            if self._process.stdin:
-                self._process.stdin.close()
+        self._outbox.put(None)
         with contextlib.suppress(OSError):
             if self._owns_log and self._log.stat().st_size == 0:
                 self._log.unlink()
@@ -99,11 +106,13 @@ class Process:
             log.write(f"lowbench: {reason}\n")
         return Failed(step, reason, hung=hung, logged=True)
 
-    def _send(self, message: object) -> None:
-        with contextlib.suppress(OSError):  # a dead worker is noticed where its output ends
-            if self._process.stdin:
-                pickle.dump(message, self._process.stdin)
-                self._process.stdin.flush()
+    def _send(self) -> None:
+        """In a thread, since a worker that hangs would also block whoever writes to it."""
+        assert self._process.stdin
+        with contextlib.suppress(OSError), self._process.stdin as pipe:  # its death is noticed where its output ends
+            for message in iter(self._outbox.get, None):
+                pickle.dump(message, pipe)
+                pipe.flush()
 
     def _reap(self) -> None:
         self._process.wait()

@@ -19,14 +19,14 @@ from lowbench.common.memo import Memo
 from lowbench.common.reporter import Reporter
 from lowbench.data.dataset import Split
 from lowbench.plugin import parameters
-from lowbench.plugin.identity import Model
+from lowbench.plugin.identity import Identified, Model
 from lowbench.plugin.training import CHECKPOINT, Example
 from lowbench.running import jobs, pictures
-from lowbench.running.messages import Advanced, Event
+from lowbench.running.messages import Advanced, Event, Finished, Request
 from lowbench.running.pictures import Enhanced
 from lowbench.running.pool import Pool
 from lowbench.store import runs, trained as registry
-from lowbench.store.records import Mix, Origin, TrainedModel
+from lowbench.store.records import Mix, Origin, Product, TrainedModel
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ class Coach:
         self._enhanced, self._pool, self._reporter = enhanced, pool, reporter
         reporter.status(f"Loading the {trainer}")
         self._models = [*enhanced.models, trainer]
-        self._identities = [*enhanced.identities, pool.call_apart("identify", trainer).of(trainer).identity]
+        self.loaded: tuple[Model, Identified] = (trainer, pool.call_apart("identify", trainer).of(trainer))
+        self._identities = [*enhanced.identities, self.loaded[1].identity]
         start = " (fine-tuned)" if trainer.values.get("weights") or not from_scratch else " (from scratch)"
         labels = (parameters.written(model.offer.name, model.changed_values) for model in self._models)
         self.label = "+".join(labels) + start * (trainer.offer.task == "detection")
@@ -85,10 +86,10 @@ class Coach:
             return memo.put(self._call(self._job(lesson, Path(folder), 0, enhanced=False), "", is_trial=True))
 
     def train(self, lesson: Lesson, seed: int, name: str | None = None) -> TrainedModel:
-        key, data = self._key(lesson, seed), lesson.mix.name if lesson.mix else lesson.train.dataset.name
+        key = self._key(lesson, seed)
         if name and (other := registry.named(self._db, name)) and other.key != key:
             raise LowbenchError(f"A model called {name} was trained in another way. Choose another --name.")
-        usual = re.sub(r"[\s:,=+]+", "-", f"{self._trainer.offer.name}-{data}-seed{seed}-{key[:6]}")
+        usual = self._name(lesson, seed)
         (folder := folders.trained() / key).mkdir(parents=True, exist_ok=True)
         try:
             with filelock.FileLock(f"{folder}.lock", timeout=0):
@@ -101,25 +102,44 @@ class Coach:
             (folder / CHECKPOINT).unlink(missing_ok=True)
         return done
 
+    def request(self, lesson: Lesson, seed: int) -> Request:
+        """For another machine, which gives the job a folder of its own."""
+        return Request("train", (self._trainer, self._identities[-1].key, self._job(lesson, Path(), seed, True), False))
+
+    def accept(self, lesson: Lesson, seed: int, answer: Finished) -> TrainedModel:
+        """What another machine made of `request`."""
+        product, files, seconds = answer.of(self._trainer)
+        for name, content in files.items():
+            with folders.replacing(folders.trained() / self._key(lesson, seed) / name) as file:
+                file.write(content)
+        return registry.add(self._db, self._record(lesson, seed, self._name(lesson, seed), product, seconds))
+
+    def _name(self, lesson: Lesson, seed: int) -> str:
+        data = lesson.mix.name if lesson.mix else lesson.train.dataset.name
+        return re.sub(r"[\s:,=+]+", "-", f"{self._trainer.offer.name}-{data}-seed{seed}-{self._key(lesson, seed)[:6]}")
+
     def _trained(self, lesson: Lesson, seed: int, folder: Path, name: str) -> TrainedModel:
         started, job = time.monotonic(), self._job(lesson, folder, seed, enhanced=True)
         self._reporter.status(f"Training {name} on {len(job.examples):,} images")
         product = self._call(job, f"Training {name}, steps", is_trial=False)
+        return self._record(lesson, seed, name, product, time.monotonic() - started)
+
+    def _record(self, lesson: Lesson, seed: int, name: str, product: Product, seconds: float) -> TrainedModel:
         dataset = lesson.train.dataset.name
         mix, mix_id = (lesson.mix.name, lesson.mix.id) if lesson.mix else (None, None)
         enhancer = next((each.label for each in self._enhanced.models), None)
         return TrainedModel(
             name=name,
-            key=folder.name,
+            key=self._key(lesson, seed),
             dataset=dataset,
             classes=lesson.classes,
-            images=len(job.examples),
+            images=len(lesson.train.samples),
             trained_on=sorted({f"{dataset}/{each.name}" for each in (lesson.train, lesson.validation) if each.samples}),
             task=self._trainer.offer.task,
             origin=Origin(self.label, self.recipe(lesson), seed, mix, mix_id, enhancer),
             identities=self._identities,
             product=product,
-            seconds=time.monotonic() - started,
+            seconds=seconds,
             created=runs.now(),
         )
 

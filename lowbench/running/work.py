@@ -1,6 +1,7 @@
 """The images that a grid works on, and the key of each one's prediction."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
 from lowbench.common import digests, folders
 from lowbench.common.reporter import Reporter
@@ -16,6 +17,7 @@ class Work:
     split: Split
     stand_ins: dict[int, list[ImageFile]]
     """For each model that takes its images from a folder, the one for each sample."""
+    began: float = field(default_factory=lambda: time.time() - 0.05)  # files are stamped by a coarser clock
 
     @classmethod
     def of(cls, grid: Grid, split: Split, reporter: Reporter) -> "Work":

@@ -31,7 +31,8 @@ class Boxes(NamedTuple):
     def of(cls, output: Proposals) -> "Boxes":
         labels = output.labels if isinstance(output, Detections) else [NO_CLASS] * len(output)
         codes = {name: code for code, name in enumerate(dict.fromkeys(labels))}
-        xywh = np.hstack([output.xyxy[:, :2], output.xyxy[:, 2:] - output.xyxy[:, :2]])
+        xywh = output.xyxy.copy()
+        xywh[:, 2:] -= xywh[:, :2]
         return cls(xywh, output.scores, np.array([codes[name] for name in labels], np.int64), list(codes))
 
 

@@ -83,7 +83,6 @@ def test_the_command_fetches_the_real_labels_from_a_mirror(shared, server):
     assert "test 2,563" in done.stdout and "images are missing" in done.stdout
 
 
-def test_the_labels_can_be_fetched_alone(server):
-    summary = cli_json("data", "fetch", "exdark", "--labels-only", "--yes", "--mirror", server.url)
-    assert summary["splits"]["test"]["images_present"] == 0 < summary["splits"]["test"]["objects"]
-    assert "ExDark.zip" not in dict(server.requests)
+def test_the_labels_can_be_fetched_alone(source, server):
+    test = lb.fetch_dataset("exdark", accept_terms=True, mirror=server.url, labels_only=True).splits["test"]
+    assert (test.images_present, test.objects) == (0, 6) and "ExDark.zip" not in dict(server.requests)

@@ -6,7 +6,7 @@ from PIL import Image, ImageFile
 
 import lowbench as lb
 from lowbench.common.reporter import Reporter
-from lowbench.data import classes, darken, demo, exdark, images
+from lowbench.data import classes, darken, demo, exdark, files, images
 
 GREY = np.arange(240, dtype=np.uint8).reshape(12, 20)
 RGB = np.dstack([GREY] * 3)
@@ -97,3 +97,16 @@ def test_a_bad_file_is_named_even_after_a_library_has_replaced_pillows_open(monk
     monkeypatch.setattr("PIL.Image.open", None)
     with pytest.raises(lb.LowbenchError, match="not an image"):
         images.decode(b"<html>", exif=False)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"subsampling": 1, "progressive": True}])
+def test_the_quick_jpeg_path_gives_pillows_pixels(tmp_path, mode, options):
+    noise = np.random.default_rng(0).integers(256, size=(37, 51, 3), dtype=np.uint8)
+    Image.fromarray(noise).convert(mode).save(path := tmp_path / "a.jpg", **options)
+    measured = images.measure(files.one(path))
+    assert measured.is_plain_jpeg == (mode != "CMYK")
+    assert np.array_equal(images.load(measured, exif=True), np.array(Image.open(path).convert("RGB")))
+    path.write_bytes(path.read_bytes()[:-150])
+    with pytest.raises(lb.LowbenchError, match="truncated"):
+        images.load(images.measure(files.one(path)), exif=True)

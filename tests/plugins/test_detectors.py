@@ -181,4 +181,4 @@ def test_a_hub_file_without_its_published_digest_is_discarded(tmp_path):
 
 def test_detr_passes_the_check():
     report = cli("plugins", "check", "detr-r50").stdout
-    assert report.count("  ok ") == 3
+    assert report.count("  ok ") == 4

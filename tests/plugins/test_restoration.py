@@ -80,13 +80,13 @@ def test_safetensors_are_read_and_pickled_code_is_not_run():
 @settings(max_examples=40)
 @given(st.integers(1, 90), st.integers(1, 90), st.integers(8, 40))
 def test_tiles_and_interlacing_cover_each_pixel_within_their_limit(height, width, side):
-    image = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
+    batch = torch.from_numpy(np.random.default_rng(0).integers(256, size=(2, 3, height, width), dtype=np.uint8))
 
     def within_limit(function):
-        return lambda part: function(part) if part[..., 0].size <= side**2 else None
+        return lambda part: function(part) if part[0, 0].numel() <= side**2 else None
 
     def local(part):
-        return ndimage.maximum_filter(part, (7, 7, 1))
+        return torch.from_numpy(ndimage.maximum_filter(part.numpy(), (1, 1, 7, 7)))
 
-    assert np.array_equal(_networks.tiled(within_limit(local), side, 3)(image), local(image))
-    assert np.array_equal(_networks.interlaced(within_limit(np.invert), side**2)(image), ~image)
+    assert torch.equal(_networks.tiled(within_limit(local), side, 3)(batch), local(batch))
+    assert torch.equal(_networks.interlaced(within_limit(torch.bitwise_not), side**2)(batch), ~batch)

@@ -6,7 +6,7 @@ import pytest
 import lowbench as lb
 from helpers import calls, plugin, run, write
 from lowbench.data import images
-from lowbench.running import worker
+from lowbench.running import shelf
 
 
 def test_a_perfect_detector_scores_one_and_absent_classes_are_undefined(tiny, blob):
@@ -114,7 +114,7 @@ def test_identical_images_are_computed_once_and_scored_twice(tiny, blob):
 
 
 def test_models_in_memory_are_bounded(tiny, blob, monkeypatch):
-    monkeypatch.setattr(worker, "MAX_MODELS_IN_MEMORY", 3)
+    monkeypatch.setattr(shelf, "MAX_MODELS_IN_MEMORY", 3)
     load = """
         import builtins, weakref
         alive = builtins.__dict__.setdefault("alive_for_test", weakref.WeakSet())

@@ -8,41 +8,10 @@ import pytest
 from scipy import stats
 
 import lowbench as lb
-from helpers import COMMAND, PREAMBLE, calls, cli, plugin, wait_for, write
+from helpers import COMMAND, MEMORY, calls, cli, plugin, wait_for, write
 from lowbench.studies import advice
 from lowbench.studies.quantities import Measured, Quantity
 
-# It remembers how bright the objects of its examples were, and then finds only objects of such a brightness.
-MEMORY = f"""{PREAMBLE}
-import json, pathlib, time
-
-def load_trainer(ctx, epochs: int = 2):
-    def train(job):
-        first = int(job.checkpoint.read_text()) if job.checkpoint.exists() else 0
-        for epoch in range(first, epochs):
-            if ".trial" not in str(job.folder):
-                note(f"epoch{{epoch}}")
-                while epoch == 1 and job.seed == 1 and os.environ.get("STALL"):
-                    time.sleep(0.1)
-            job.checkpoint.write_text(str(epoch + 1))
-            job.progress(epoch + 1, epochs)
-        (job.folder / "seen.json").write_text(json.dumps([int(each.image()[..., 0].max()) for each in job.examples]))
-        return lb.Trained("recall", {{"weights": job.folder / "seen.json"}})
-    return train
-
-def load_detector(ctx, weights: pathlib.Path):
-    seen = json.loads(weights.read_text())
-    box = lambda image: bright_box(image) if image[..., 0].max() in seen else [0, 0, 1, 1]
-    return lambda image: lb.Detections([box(image)], [1], ["car"])
-
-@lb.hookimpl
-def lowbench_trainers():
-    return [lb.Trainer("memory", load_trainer)]
-
-@lb.hookimpl
-def lowbench_detectors():
-    return [lb.Detector("recall", load_detector)]
-"""
 SMALL = {"size": 20, "ratios": ["D100N00", "D50N50"], "only_classes": "car", "quiet": True}
 
 

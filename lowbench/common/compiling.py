@@ -20,6 +20,6 @@ class _OnStart(event.Listener):
 
 @contextlib.contextmanager
 def announced(say: Callable[[str], None]) -> Iterator[None]:
-    say_once = functools.cache(lambda: say("Compiling the scoring kernels, for a few seconds and only this once"))
+    say_once = functools.cache(lambda: say("Compiling kernels, for some seconds and only this once"))
     with event.install_listener("numba:compile", _OnStart(say_once)):
         yield
