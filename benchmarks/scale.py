@@ -115,10 +115,11 @@ def site(runs: int) -> None:
     rng = np.random.default_rng(0)
     labels = made_up_labels(2563, 2.8, 12, rng)
     truth, results = as_coco(labels, related_detectors(labels, 100, 0, rng)[0])
-    Path("labels.json").write_text(json.dumps(truth))
+    Path("made").mkdir()
+    Path("made/labels.json").write_text(json.dumps(truth))
     Path("new.json").write_text(json.dumps(results))
     with home("site"):
-        lb.add_dataset("made", "../labels.json", quiet=True)
+        lb.add_dataset("made", "../made", quiet=True)
         with database.opened() as db:
             split = opening.open_split(db, "made", None, quiet := Reporter(quiet=True))
             board, recorder, controls = (

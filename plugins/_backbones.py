@@ -1,5 +1,6 @@
 """Pretrained timm networks, and their features for each picture, which are kept so that they are computed once."""
 
+import contextlib
 import hashlib
 import math
 import os
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import PIL.Image
@@ -26,7 +28,7 @@ class Backbone:
     def __init__(self, ctx: lb.Context, name: str) -> None:
         name = name.removeprefix("timm/")
         try:
-            self.network: Any = timm.create_model(name, pretrained=True, num_classes=0)
+            self.network: Any = _pretrained(name)
         except Exception as error:
             if ":" not in name and not timm.is_model(name):
                 raise ValueError(f"timm has no model '{name}'") from error
@@ -92,6 +94,13 @@ class Backbone:
             return maps.amax(3 if getattr(self.network, "output_fmt", "NCHW") == "NHWC" else 1)
         side = math.isqrt(maps.shape[1] - getattr(self.network, "num_prefix_tokens", 0))
         return maps[:, -side * side :].amax(2).reshape(-1, side, side)
+
+
+def _pretrained(name: str) -> Any:
+    """From the Hub's cache where that has it. timm would ask the Hub each time."""
+    with contextlib.suppress(OSError), mock.patch("huggingface_hub.constants.HF_HUB_OFFLINE", True):
+        return timm.create_model(name, pretrained=True, num_classes=0)
+    return timm.create_model(name, pretrained=True, num_classes=0)
 
 
 _frozen: dict[tuple[str, str], Backbone] = {}

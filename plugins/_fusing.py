@@ -41,7 +41,7 @@ class _Tracer(fx.Tracer):
 
 def fuse(network: nn.Module, device: str, precision: str, ends_in_float32: bool = True) -> None:
     """In place. It must be in eval mode and on the device."""
-    has_onednn = device == "cpu" and torch.backends.mkldnn.is_available()
+    has_onednn = device == "cpu" and _has_onednn(precision)
     with torch.no_grad():
         _fuse_convolutions(network, DTYPES[precision] if has_onednn else None)
         for module in network.modules() if has_onednn else ():
@@ -56,6 +56,13 @@ def fuse(network: nn.Module, device: str, precision: str, ends_in_float32: bool 
             )
 
         network.forward = forward if ends_in_float32 else inner
+
+
+def _has_onednn(precision: str) -> bool:
+    """A cluster's driver may load a model in a precision that only its nodes have."""
+    if not torch.backends.mkldnn.is_available():
+        return False
+    return precision == "float32" or bool(getattr(torch.ops.mkldnn, f"_is_mkldnn_{precision}_supported")())
 
 
 def _fuse_convolutions(module: nn.Module, onednn_dtype: torch.dtype | None) -> None:

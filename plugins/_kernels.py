@@ -18,8 +18,14 @@ Integers = NDArray[np.integer[Any]]
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
+def _content(path: Path) -> bytes:
+    """Opened by a name in bytes, or the file would join the identity of whichever model imports this first."""
+    with open(bytes(path), "rb") as file:  # noqa: PTH123
+        return file.read()
+
+
 # Numba notices an edit only in a function's own file, so each version of these files gets a folder of its own.
-_VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("_*.py"))))).hexdigest()
+_VERSION = hashlib.sha256(b"".join(map(_content, sorted(Path(__file__).parent.glob("_*.py"))))).hexdigest()
 
 
 def kernel(function: Function) -> Function:

@@ -34,12 +34,15 @@ def detector(ctx: lb.Context, model: Any, size: int | None, iou: float) -> lb.De
     ctx.record(min_score=MIN_SCORE, max_boxes=MAX_BOXES, size=str(size or model.overrides.get("imgsz", "default")))
     ctx.declare_labels(model.names.values())
     side = size or model.overrides.get("imgsz", _USUAL_SIZE)
-    if type(model.model).__name__ in ("DetectionModel", "SegmentationModel", "PoseModel") and isinstance(side, int):
+    is_usual = (
+        type(model.model).__name__ in ("DetectionModel", "PoseModel") and model.model.yaml.get("channels", 3) == 3
+    )
+    if is_usual and isinstance(side, int):
         from . import _yolo_batches
 
         return ctx.batched(_yolo_batches.detector(ctx, model, side, iou))
 
-    # Exports and other architectures. Given a device by name, Ultralytics would change the process's number of threads.
+    # Given a device by name, Ultralytics would change the whole process's number of threads.
     options = {"conf": MIN_SCORE, "max_det": MAX_BOXES, "iou": iou, "device": torch.device(ctx.device)}
     options |= {"imgsz": size} if size else {}
 

@@ -43,6 +43,7 @@ def detector(ctx: lb.Context, model: Any, size: int, iou: float) -> Callable[[Te
         output = network(boxed.float().div_(255))
         while isinstance(output, tuple | list):
             output = output[0]
+        output = output if output.is_cuda else output.cpu()  # Apple's GPUs have no float64
         rows = (_listed(output) if backend.end2end else best_boxes(output, len(names), iou)).cpu().numpy()
         corners = ((rows[:, 1:5].reshape(-1, 2, 2) - before[::-1]) * (own / inner)[::-1]).clip(0, own[::-1])
         corners[:, 1] = corners.max(axis=1)  # heads that regress distances can turn an unlikely box inside out

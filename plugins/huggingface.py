@@ -27,7 +27,9 @@ def load(ctx: lb.Context, model: str, revision: str = "main") -> lb.DetectFn:
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
         raise ValueError(f"{model} is not a trained detector: it lacks {len(missing)} tensors, such as {missing[0]}")
     network = network.eval().to(ctx.device, memory_format=torch.channels_last)
-    _fusing.fuse(network.base_model, ctx.device, ctx.precision)  # not the heads: a box in bf16 would be off by pixels
+    for name, part in network.base_model.named_children():
+        # Decoders and heads work out boxes, which in bf16 would be off by pixels.
+        _fusing.fuse(part, ctx.device, ctx.precision if name in ("backbone", "encoder") else "float32")
     names = network.config.id2label
     post_process = processor.post_process_object_detection
     # The other models have no cap but their number of queries.

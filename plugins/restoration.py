@@ -52,16 +52,16 @@ def load(ctx: lb.Context, weights: Path, sigma: float | None = None, tile: int =
 
     level = _noise.level(sigma)
 
-    def restore_knowing_the_noise(batch: torch.Tensor) -> torch.Tensor:
-        shares = torch.tensor([level(image) / 255 for image in batch.permute(0, 2, 3, 1).cpu().numpy()])
+    def restore_knowing_the_noise(one: torch.Tensor) -> torch.Tensor:
+        share = level(one[0].permute(1, 2, 0).cpu().numpy()) / 255
 
         def tell(_: object, inputs: tuple[torch.Tensor]) -> None:
-            inputs[0][:, -1] = shares[:, None, None]  # spandrel fills this channel for a sigma of 15
+            inputs[0][:, -1] = share  # spandrel fills this channel for a sigma of 15, and for one image
 
         with model.model.register_forward_pre_hook(tell):
-            return restore(batch)
+            return restore(one)
 
-    return ctx.batched(restore_knowing_the_noise)
+    return ctx.batched(lambda batch: torch.cat([restore_knowing_the_noise(one) for one in batch.split(1)]))
 
 
 _DESCRIPTION = "Any checkpoint of Retinexformer, HVI-CIDNet, SCUNet, NAFNet, DRUNet, DnCNN and their like"

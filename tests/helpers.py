@@ -89,6 +89,16 @@ def lowbench_detectors():
     return [lb.Detector("recall", load_detector)]
 """
 
+# Every process that starts with this folder on its path notes any attempt to look up or reach a host.
+NETWORK_TRAP = """
+import os, sys
+def trap(event, arguments):
+    if event in ("socket.getaddrinfo", "socket.connect"):
+        open(os.environ["CALL_LOG"], "a").write(event + "\\n")
+        raise OSError("no network in this test")
+sys.addaudithook(trap)
+"""
+
 
 def write(path, text):
     path = Path(path).absolute()

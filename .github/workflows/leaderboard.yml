@@ -27,7 +27,9 @@ jobs:
       - uses: actions/checkout@v4
         with:
           path: proposed
-          sparse-checkout: submissions
+          sparse-checkout: |
+            submissions
+            leaderboard
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
@@ -49,6 +51,17 @@ jobs:
           curl --fail --location --create-dirs --output labels/bdd100k/labels.zip "$URL"
           lowbench data add bdd100k labels/bdd100k
 
+      - name: Check what a pull request brings beside its predictions
+        if: github.event_name == 'pull_request'
+        run: |
+          lowbench verify --check proposed/submissions
+          lowbench leaderboard --submissions proposed/submissions --out expected
+          diff --recursive --brief expected proposed/leaderboard
+          for scores in proposed/submissions/*/scores.json; do
+            if grep --quiet '"reproduced"' "$scores" && ! cmp --silent "$scores" "${scores#proposed/}"; then
+              echo "$scores: only a maintainer's rerun makes an entry reproduced" && exit 1
+            fi
+          done
       - name: Score every submission again
         run: lowbench verify proposed/submissions
       - name: Build the site

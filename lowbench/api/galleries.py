@@ -41,13 +41,13 @@ def draw_missing(db: Database, wanted: Sequence[str], plugins: Sequence[PathLike
         return known is None or (bool(plugins) and not all(example.pictures[1:] for example in known))
 
     with Reporter(quiet) as reporter, contextlib.ExitStack() as stack:
-        pools: dict[int, Pool] = {}
+        pools, splits = dict[int, Pool](), dict[str, Split]()
         for result in [results[run] for run in chosen] or filter(is_missing, fitting[-_NEWEST:]):
             reporter.status(f"Drawing the gallery of {result.name}")
             if (seed := result.definition.seed) not in pools:
                 pools[seed] = stack.enter_context(pool_for("auto", 1, seed, None, reporter)[0])
             try:
-                split = opening.split_of(db, result, reporter)
+                split = splits[result.board.id] = splits.get(result.board.id) or opening.split_of(db, result, reporter)
                 opening.require_images(split)
                 if runs.pixels(db, result.run) not in (None, split.pixels):
                     raise LowbenchError("The images have changed since it was made.")

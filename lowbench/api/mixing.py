@@ -75,7 +75,8 @@ def made(db: Database, dataset: Dataset, mixer: Mixer, design: Design, added: in
     if not (plain := stored(0)):
         reporter.status("Drawing the mixes")
         plain = mixer.draw(design)
-    registry.add(db, plain + (mixer.with_added(plain, added) if added and not stored(added) else []))
+    if not stored(added):
+        registry.add(db, plain + (mixer.with_added(plain, added) if added else []))
     return stored(added)
 
 

@@ -14,11 +14,12 @@ from lowbench.api.arguments import PathLike, listed
 from lowbench.common import compiling, folders
 from lowbench.common.errors import LowbenchError, NotReady
 from lowbench.common.reporter import Reporter
-from lowbench.data import demo, reading, writing
+from lowbench.common.terms import Metrics
+from lowbench.data import bdd100k, demo, exdark, reading, writing
 from lowbench.data.dataset import Dataset
 from lowbench.results.training import Overlaps
 from lowbench.store import database, datasets as registry, runs
-from lowbench.store.records import Metrics, Result
+from lowbench.store.records import Result
 from lowbench.submitting import labels, manifest as manifests, packing, verdicts, verifying
 
 SUBMISSIONS = "submissions"
@@ -60,6 +61,8 @@ def submit(
         target = folders.absolute(out) / packing.folder_name(result)
         if target.exists():
             raise LowbenchError(f"{result.name} is in {target} already. To write it anew, remove that folder.")
+        if split.dataset.format not in (exdark.FORMAT, bdd100k.FORMAT) and not split.dataset.demo:
+            reporter.say(f"Only those who have the labels of {split.dataset.name} can verify this.")
         reporter.status("Packing the predictions")
         try:
             with compiling.announced(reporter.status):
@@ -72,11 +75,14 @@ def submit(
     return target
 
 
-def verify(folder: PathLike = SUBMISSIONS, *, quiet: bool = False) -> list[Verification]:
-    """Check and rescore one submission, or each in a folder. Only one that passes gets scores beside its manifest."""
+def verify(folder: PathLike = SUBMISSIONS, *, check: bool = False, quiet: bool = False) -> list[Verification]:
+    """Check and rescore one submission, or each in a folder. Only one that passes gets scores beside its manifest.
+
+    With `check` nothing is written, and the scores that lie there must be the right ones.
+    """
     submissions, found = verdicts.folders_in(folders.absolute(folder)), []
     with Reporter(quiet) as reporter, database.opened() as db, compiling.announced(reporter.status):
-        known, local = _Labels(db, reporter), runs.load(db, brief=True)
+        known, local, entered = _Labels(db, reporter), runs.load(db, brief=True), dict[str, Path]()
         for submission in submissions:
             reporter.status(f"Verifying {submission.name}")
             try:
@@ -84,13 +90,18 @@ def verify(folder: PathLike = SUBMISSIONS, *, quiet: bool = False) -> list[Verif
                 split = labels.find(manifest.data, known.starting_with(manifest.data.dataset))
                 overlap = functools.partial(Overlaps(split.dataset, known.named).count, split=split)
                 verified = verifying.verify(submission, manifest, split, overlap, local)
+                if (first := entered.setdefault(verified.runs[-1].result.run, submission)) != submission:
+                    raise LowbenchError(f"It is the same run as {first.name}.")
+                if check:
+                    verifying.require_stored(submission, verified)
             except LowbenchError as error:
                 status: Literal["not rescored", "refused"] = (
                     "not rescored" if isinstance(error, NotReady) else "refused"
                 )
                 found.append(Verification(str(submission), status, str(error)))
                 continue
-            verdicts.write(submission, verified)
+            if not check:
+                verdicts.write(submission, verified)
             mark, result = verified.runs[-1].mark, verified.runs[-1].result
             found.append(Verification(str(submission), mark, None, result.name, result.metrics, result.board.protocol))
     return found

@@ -51,6 +51,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="lowbench")
+    except MemoryError:
+        sys.exit("Error: This machine ran out of memory. What was finished is kept.")
     except (LowbenchError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_status if isinstance(error, LowbenchError) else 2)

@@ -86,10 +86,15 @@ def print_scores(result: Result) -> None:
         print_table(["Class", "Objects", "Boxes", *names], rows, "By class")
         labels = {name: [k for k, target in result.mapping.items() if target == name] for name in result.classes}
         rows = [
-            [name, ", ".join(labels[name]) or "none", *(percent(each.metrics[m]) for m in wording.AT_THRESHOLD)]
+            [
+                name,
+                ", ".join(labels[name]) or "none",
+                f"{each.false_positives:,}",
+                *(percent(each.metrics[m]) for m in wording.AT_THRESHOLD),
+            ]
             for name, each in result.classes.items()
         ]
-        headers = ["Class", "Model's labels", *(METRIC_NAMES[metric] for metric in wording.AT_THRESHOLD)]
+        headers = ["Class", "Model's labels", "False", *(METRIC_NAMES[metric] for metric in wording.AT_THRESHOLD)]
         print_table(headers, rows, f"By class at IoU 0.5 and score ≥ {result.score_threshold:g}", text_columns=(0, 1))
     if unnamed := wording.unnamed_notice(result):
         say(unnamed)

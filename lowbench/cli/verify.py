@@ -12,13 +12,16 @@ from lowbench.cli.output import print_json, say
 
 def verify(
     folder: Annotated[Path, typer.Argument(help="A submission, or a folder of them.")] = Path("submissions"),
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and refuse stored scores that differ.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Check submissions and score them again, without running anything in them."""
     from lowbench.reports import wording
     from lowbench.scoring.protocols import PROTOCOLS
 
-    found = lowbench.verify(folder)
+    found = lowbench.verify(folder, check=check)
     if as_json:
         print_json(found)
     for each in found:

@@ -9,7 +9,10 @@ from pathlib import Path
 
 import msgspec
 
+from lowbench.common.errors import LowbenchError
 from lowbench.common.memo import Memo
+
+MAX_FOLDER_DEPTH = 64
 
 _ALWAYS_HASHED_BYTES = 1 << 20
 _COARSEST_FILE_CLOCK_NS = 2_000_000_000
@@ -46,11 +49,13 @@ def visible_files(folder: Path) -> list[Path]:
     return [Path(entry) for entry in visible_entries(folder)]
 
 
-def visible_entries(folder: str | Path, visited: set[str] | None = None) -> Iterator[os.DirEntry[str]]:
+def visible_entries(folder: str | Path, visited: set[str] | None = None, depth: int = 0) -> Iterator[os.DirEntry[str]]:
     """Every file below `folder`, through links, without hidden files and what tools leave behind."""
     visited = set() if visited is None else visited
     if (real := os.path.realpath(folder)) in visited:
         return
+    if depth > MAX_FOLDER_DEPTH:
+        raise LowbenchError(f"{folder} is over the limit of {MAX_FOLDER_DEPTH} folders deep.")
     visited.add(real)
     try:
         entries = sorted((entry for entry in os.scandir(folder) if is_visible(entry.name)), key=attrgetter("name"))
@@ -58,11 +63,11 @@ def visible_entries(folder: str | Path, visited: set[str] | None = None) -> Iter
         return
     yield from (entry for entry in entries if entry.is_file())
     for child in [entry for entry in entries if entry.is_dir()]:
-        yield from visible_entries(child.path, visited)
+        yield from visible_entries(child.path, visited, depth + 1)
 
 
 def is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in ("__MACOSX", "__pycache__")
+    return not name.startswith(".") and name not in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
 
 
 def stamp(status: os.stat_result) -> str:

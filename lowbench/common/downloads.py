@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from lowbench.common import digests, folders
+from lowbench.common import digests, folders, impostors
 from lowbench.common.errors import NotReady
 
 # Called with what is being done, the bytes done, and the bytes in all where they are known.
@@ -26,7 +26,14 @@ def fetch(url: str, sha256: str, progress: OnProgress) -> Path:
     try:
         return download(url, target, lambda file: digest_fault(file, sha256), progress)
     except NotReady as error:
-        raise NotReady(f"{error} A copy placed in {folders.weights()} is used under any name.") from error
+        placed = [
+            f" {file} is {fault}."
+            for file in digests.visible_files(folders.weights())
+            if (fault := impostors.of_file(file))
+        ]
+        raise NotReady(
+            f"{error} A copy placed in {folders.weights()} is used under any name.{''.join(placed)}"
+        ) from error
 
 
 def download(url: str, target: Path, fault: Callable[[Path], str | None], progress: OnProgress) -> Path:
@@ -53,7 +60,7 @@ def download(url: str, target: Path, fault: Callable[[Path], str | None], progre
         except (OSError, gdown.exceptions.DownloadError) as error:
             raise NotReady(f"Could not download {url}: {root_cause(error)}.") from error
         if reason := fault(incoming):
-            if _is_web_page(incoming):
+            if "web page" in (impostors.of_file(incoming) or ""):
                 reason = "the server sent a web page in place of the file"
             incoming.unlink()
             raise NotReady(f"The download from {url} was discarded: {reason}.")
@@ -70,8 +77,3 @@ def root_cause(error: BaseException) -> str:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return " ".join(str(error).split()).rstrip(".") or type(error).__name__
-
-
-def _is_web_page(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(512).lstrip().lower().startswith((b"<!doctype html", b"<html"))

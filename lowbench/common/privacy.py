@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 # From the start of an absolute path to its last slash. It ends before a model's next parameter, or the next model.
 _FOLDERS = re.compile(
-    r"""(?:^|(?<=[=\s("'])|(?<=local-dir:))(?:~[\w.-]*|\.\.|[A-Za-z]:|file:)?(?=[/\\]\S)
+    r"""(?:^|(?<=[=\s("'\[,])|(?<=:)(?!//))(?:~[\w.-]*|\.\.|[A-Za-z]:|file:)?(?=[/\\]\S)
         (?:(?!,\s*[\w-]+\s*=|\+[^\s:,=+/\\]+:[\w-]+=).)*[/\\](?=[^/\\,+])""",
     re.VERBOSE,
 )

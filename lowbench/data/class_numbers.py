@@ -1,10 +1,17 @@
 """What the class numbers in a file of predictions mean. Where that is not certain, it is refused."""
 
+import itertools
+import re
 from pathlib import Path
 
 from lowbench.common.errors import LowbenchError, some
 from lowbench.data import classes, coco_names, files, yolo
 from lowbench.data.dataset import Dataset
+
+_TITLE = re.compile(
+    r"\b(classes|labels|names|categories)\b|^(id\W+)?(class|name|category|class.name|class.list)$|:$", re.IGNORECASE
+)
+_NUMBERED = re.compile(r"(\d{1,9})\s*[\s,;:.]\s*(\D.*)")
 
 
 def names_of(numbers: set[int], dataset: Dataset, wanted: str | None, is_yolo: bool) -> dict[int, str]:
@@ -19,6 +26,8 @@ def names_of(numbers: set[int], dataset: Dataset, wanted: str | None, is_yolo: b
         return covering((known | of_json)[wanted], numbers)
     path, plus, first = wanted.rpartition("+") if wanted.endswith(("+0", "+1")) else (wanted, "", "0")
     names = _names_in(Path(path), list(known | of_json))
+    if isinstance(names, dict):
+        return covering(names, numbers)
     if plus or is_yolo:
         return covering(dict(enumerate(names, int(first))), numbers)
     # Ultralytics counts from 1 in JSON, and most other tools from 0.
@@ -50,11 +59,20 @@ def _the_only(numberings: dict[str, dict[int, str]], numbers: set[int], dataset:
     )
 
 
-def _names_in(path: Path, choices: list[str]) -> list[str]:
+def _names_in(path: Path, choices: list[str]) -> list[str] | dict[int, str]:
+    """By their numbers, where the file gives those."""
     if not path.is_file():
         raise LowbenchError(f"--classes must be one of {', '.join(choices)}, or a file of names, not '{path}'.")
     file = files.one(path)
-    names = yolo.class_names(file) if path.suffix in (".yaml", ".yml") else [line for _, line in file.lines()]
-    if not names:
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return yolo.class_names(file)
+    lines = [text for _, line in file.lines() if (text := line.strip(",; ")) and not line.startswith("#")]
+    # A title would shift every class by one.
+    lines = list(itertools.dropwhile(_TITLE.search, lines))
+    lines = re.split(r"\s*[,;]\s*", lines[0]) if len(lines) == 1 and not _NUMBERED.fullmatch(lines[0]) else lines
+    if not lines:
         raise LowbenchError(f"{path} names no class.")
-    return names
+    numbered = {int(found[1]): found[2].strip("\"'") for line in lines if (found := _NUMBERED.fullmatch(line))}
+    if lines[2:] and len(numbered) == len(lines) - 1 and not _NUMBERED.fullmatch(lines[0]):
+        del lines[0]
+    return numbered if len(numbered) == len(lines) else [line.strip("\"'") for line in lines]

@@ -48,7 +48,7 @@ class _Annotation(msgspec.Struct, gc=False):
     category_id: int
     bbox: tuple[float, float, float, float]
     area: float | None = None
-    iscrowd: bool | None = False
+    iscrowd: bool | float | None = False
 
 
 class Category(msgspec.Struct):
@@ -157,7 +157,7 @@ def _categories(documents: list[tuple[File, _Instances]]) -> dict[int, str]:
         for key, name in sorted(names.items())
         if key in used or (times[name] == 1 and (key or name not in parents))
     }
-    if not kept or len(set(kept.values())) < len(kept):
+    if not kept or not all(kept.values()) or len(set(kept.values())) < len(kept):
         raise LowbenchError(f"{documents[0][0]}: the categories must be at least one, each with a name of its own.")
     return kept
 

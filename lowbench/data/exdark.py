@@ -68,7 +68,9 @@ def read(name: str, tree: Tree, partial: bool, pictures: Pictures) -> Dataset:
         elif lowered.endswith(IMAGE_SUFFIXES):
             copies[stem(lowered)].append(file)
     lists = texts.pop(LIST_NAME.removesuffix(".txt"), [])
-    if not texts:
+    if not texts or not (
+        lists or any(_annotation(own) is not None for key, own in texts.items() if _OFFICIAL_NAME.match(f"{key}."))
+    ):
         raise LowbenchError(
             f"{tree.root} holds no ExDark annotations. Give the folder that holds both the images and "
             "ExDark_Annno, zipped or not."
@@ -110,9 +112,13 @@ def read(name: str, tree: Tree, partial: bool, pictures: Pictures) -> Dataset:
         partial=bool(unlabelled),
     )
     notes = [f"Images without an annotation were left out: {some(unlabelled)}."] if unlabelled else []
-    if changed := [split for split in SPLITS if _digest(dataset, split) != OFFICIAL_DIGESTS[split]]:
+    if changed := changed_splits(dataset):
         notes.append(f"The list or the boxes differ from ExDark's official ones in: {', '.join(changed)}.")
     return msgspec.structs.replace(dataset, notes=notes)
+
+
+def changed_splits(dataset: Dataset) -> list[str]:
+    return [split for split in SPLITS if _digest(dataset, split) != OFFICIAL_DIGESTS[split]]
 
 
 def parse_list(file: File) -> list[Row]:
@@ -169,7 +175,9 @@ def parse_annotation(file: File) -> list[LabelledBox] | None:
 
 def _digest(dataset: Dataset, name: str) -> str:
     split = dataset.split(name)
-    return digests.of_value(split.digest, [sample.attributes for sample in split.samples])
+    return digests.of_value(
+        split.digest, [{name: sample.attributes.get(name) for name in ("light", "place")} for sample in split.samples]
+    )
 
 
 def _annotation(candidates: Iterable[File]) -> list[LabelledBox] | None:

@@ -3,6 +3,7 @@
 import codecs
 import functools
 import io
+import lzma
 import os
 import re
 import shutil
@@ -15,13 +16,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from lowbench.common import digests, folders
+from lowbench.common import digests, folders, impostors
 from lowbench.common.errors import LowbenchError
 
 MAX_FILE_BYTES = 2 << 30
+MAX_TEXT_BYTES = 64 << 20
 MAX_INNER_ZIP_BYTES = 16 << 30
 
-ZIP_ERRORS = (OSError, EOFError, RuntimeError, KeyError, zipfile.BadZipFile, zlib.error)
+ZIP_ERRORS = (OSError, EOFError, RuntimeError, KeyError, ValueError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 T = TypeVar("T")
 
@@ -41,8 +43,8 @@ class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return str(self).replace("\\", "/").rpartition("/")[2]
 
     def read(self, most: int = -1) -> bytes:
-        if self.size > MAX_FILE_BYTES and most < 0:
-            raise LowbenchError(f"{self} is over the limit of {MAX_FILE_BYTES >> 30} GiB for one file.")
+        if most < 0:
+            self.require_within(MAX_FILE_BYTES, "one file")
         try:
             with (
                 _archive(self.path, self.stamp).open(self.member) if self.member else Path(self.path).open("rb") as file
@@ -54,14 +56,28 @@ class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
         except ZIP_ERRORS as error:
             raise LowbenchError(f"Cannot read {self}: {error}") from error
 
+    def require_within(self, limit: int, kind: str) -> None:
+        if self.size > limit:
+            unpacked = ", once unpacked" * bool(self.member)
+            raise LowbenchError(f"{self} is over the limit of {limit >> 20:,} MiB for {kind}{unpacked}.")
+
+    def require_genuine(self) -> None:
+        if fault := impostors.of_content(self.read(impostors.HEAD_BYTES)):
+            raise LowbenchError(f"{self} is {fault}.")
+
     def lines(self, keep_spaces: bool = False) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, numbered from 1."""
+        self.require_within(MAX_TEXT_BYTES, "a text file")
+        if fault := impostors.of_content(content := self.read()):
+            raise LowbenchError(f"{self} is {fault}.")
         try:
-            text = self.read().decode("utf-8-sig")
+            text = content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise LowbenchError(f"{self} is not UTF-8 text. Save it again as UTF-8.") from error
-        numbered = enumerate(text.splitlines(), 1)
-        return ((number, line if keep_spaces else line.strip()) for number, line in numbered if line.strip())
+        numbered = enumerate(io.StringIO(text, newline=None), 1)
+        return (
+            (number, line.rstrip("\n") if keep_spaces else line.strip()) for number, line in numbered if line.strip()
+        )
 
     def json(self, kind: Any) -> Any:
         """Numbers may be written as strings."""
@@ -69,10 +85,12 @@ class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
         try:
             return msgspec.json.decode(content, type=kind, strict=False)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            self.require_genuine()
+            place = re.sub(r"\(byte (\d+)\)", lambda at: f"(line {whole.count(10, 0, int(at[1])) + 1:,})", str(error))
             hint = (
                 " It holds NaN or Infinity, which are no numbers." if re.search(rb"\b(NaN|Infinity)\b", content) else ""
             )
-            raise LowbenchError(f"{self}: {error}.{hint}") from error
+            raise LowbenchError(f"{self}: {place}.{hint}") from error
 
     def bad_line(self, number: int, line: str, reason: str) -> LowbenchError:
         return LowbenchError(f"{self}, line {number}: {reason}. The line is {line[:100]!r}.")
@@ -131,11 +149,14 @@ def _add(file: File, tree: Tree, depth: int) -> None:
         path = _unpack(file) if file.member else file.path
         members = _archive(path, file.stamp).infolist()
     except ZIP_ERRORS as error:
-        tree.unreadable.append(f"{file} cannot be opened ({error}). Is it a complete download?")
+        fault = impostors.of_content(file.read(impostors.HEAD_BYTES)) if not file.member else None
+        tree.unreadable.append(
+            f"{file} is {fault}." if fault else f"{file} cannot be opened ({error}). Is it a complete download?"
+        )
         return
     for member in members:
         parts = PurePosixPath(member.filename.replace("\\", "/")).parts
-        if not member.is_dir() and all(map(digests.is_visible, parts)):
+        if parts and not member.is_dir() and all(map(digests.is_visible, parts)):
             _add(File(path, member.filename, member.file_size, file.stamp), tree, depth + 1)
 
 

@@ -15,7 +15,7 @@ import PIL.ImageFile
 import PIL.ImageOps
 import PIL.ImageStat
 
-from lowbench.common import digests, folders
+from lowbench.common import digests, folders, impostors
 from lowbench.common.errors import Changed, LowbenchError
 from lowbench.common.reporter import Reporter
 from lowbench.data import likeness
@@ -25,6 +25,7 @@ from lowbench.data.names import IMAGE_SUFFIXES, NameIndex, stem
 from lowbench.plugin.outputs import Image
 
 MAX_PIXELS = 80_000_000
+MAX_IMAGE_BYTES = 512 << 20
 WRITERS: dict[str, dict[str, Any]] = {
     ".png": {"format": "PNG", "compress_level": 1},
     **{suffix: {"format": "JPEG", "quality": 95, "subsampling": 0} for suffix in (".jpg", ".jpeg")},
@@ -76,6 +77,8 @@ def _opened(content: bytes) -> PIL.Image.Image:
         reader, accepts = PIL.Image.OPEN[name]
         if accepts and accepts(content[:16]) is True:
             return reader(io.BytesIO(content), "")
+    if fault := impostors.of_content(content):
+        raise LowbenchError(f"it is {fault}")
     raise LowbenchError(f"it is not an image in any of the formats {', '.join(_FORMATS)}")
 
 
@@ -107,6 +110,8 @@ def read(image: ImageFile | Path, exif: bool, name: str) -> Image:
         return np.array(decode(image.read_bytes(), exif) if isinstance(image, Path) else load(image, exif))
     except LowbenchError as error:
         raise type(error)(f"{name} cannot be read: {error}.") from error
+    except FileNotFoundError as error:
+        raise Changed(f"{name} is not at {image}.") from error
 
 
 def load_like(image: ImageFile, other: Image, exif: bool) -> Image:
@@ -210,6 +215,7 @@ def _losers(file: File, claims: dict[int, Wanted]) -> list[int]:
 
 
 def measure(file: File) -> ImageFile:
+    file.require_within(MAX_IMAGE_BYTES, "an image")
     content = file.read()
     try:
         picture = _opened(content)

@@ -15,6 +15,7 @@ from lowbench.data import files, yolo
 from lowbench.data.coco import Category, Id
 from lowbench.data.files import File
 from lowbench.data.scalabel import Corners
+from lowbench.plugin.outputs import MAX_BOXES
 
 _NOT_PREDICTIONS = ("classes.txt", "labels.txt", "readme.txt")
 
@@ -146,4 +147,9 @@ def _assemble(
             "They must be finite, and the sizes not negative."
         )
     image = np.fromiter(map(images.__getitem__, references), np.int64)
+    if (counts := np.bincount(image, minlength=1)).max() > MAX_BOXES:
+        crowded = list(images)[counts.argmax()]
+        raise LowbenchError(
+            f"{file}: {crowded} has {counts.max():,} boxes, over the limit of {MAX_BOXES:,} for one image."
+        )
     return Parsed(list(images), image=image, xywh=table[:, :4], score=table[:, 4], label=labels, **traits)

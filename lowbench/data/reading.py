@@ -90,6 +90,9 @@ def _read(name: str, tree: Tree, partial: bool, pictures: Pictures) -> Dataset:
         return yolo.read(name, descriptions[0], tree, pictures)
     if not given and exdark.has_own_names(tree):
         return exdark.read(name, tree, partial, pictures)
+    for file in tree.files:
+        if file.name.lower().endswith(_LABEL_FILES):
+            file.require_genuine()
     raise LowbenchError(
         f"{tree.root} holds no dataset that lowbench reads: ExDark's images with ExDark_Annno, BDD100K's labels, "
         "COCO JSON with images and categories, or a YOLO data.yaml with names and splits."

@@ -12,6 +12,9 @@ from lowbench.data.dataset import Dataset
 MAX_VALUES = 50
 
 _NO_VALUE = ("", "nan", "n/a", "#n/a", "null")
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\u200b\ufeff]")
+# Tables show the first attribute where there is room for one. These come first whatever a file's order.
+_OF_LIGHT = ("exposure", "light", "time")
 _ROBOFLOW_VERSION = re.compile(r"(.+)\.rf\.[0-9A-Za-z]+\.\w+")
 
 
@@ -28,11 +31,12 @@ def with_attributes(dataset: Dataset, values: Sequence[dict[str, str]]) -> Datas
         {
             (attribute := key.strip().replace("=", "-")): spellings[attribute].setdefault(text.casefold(), text)
             for key, value in row.items()
-            if key.strip() and (text := unicodedata.normalize("NFC", value).strip()).casefold() not in _NO_VALUE
+            if key.strip() and (text := _plain(value)).casefold() not in _NO_VALUE
         }
         for row in values
     ]
     kept = {key: sorted(found.values(), key=_naturally) for key, found in spellings.items() if len(found) <= MAX_VALUES}
+    kept = {key: kept[key] for key in _OF_LIGHT if key in kept} | kept
     samples = [
         msgspec.structs.replace(
             sample,
@@ -46,6 +50,15 @@ def with_attributes(dataset: Dataset, values: Sequence[dict[str, str]]) -> Datas
     notes = [f"'{key}' has over {MAX_VALUES} values, so it makes no slices." for key in spellings if key not in kept]
     return msgspec.structs.replace(
         dataset, samples=samples, attributes=dataset.attributes | kept, notes=dataset.notes + notes
+    )
+
+
+def _plain(text: str) -> str:
+    """Without terminal colours and control characters, and with full-width letters as plain ones."""
+    return (
+        text.strip()
+        if text.isascii() and text.isprintable()
+        else _UNSEEN.sub("", unicodedata.normalize("NFKC", text)).strip()
     )
 
 

@@ -22,6 +22,7 @@ FORMAT = "yolo"
 _Places = str | list[str] | None
 # Ultralytics accepts boxes that overhang their image by a little. Far larger numbers are pixels.
 _LARGEST_FRACTION = 2.0
+_MAX_DESCRIPTION_BYTES = 1 << 20
 
 
 class _Description(msgspec.Struct):
@@ -42,7 +43,11 @@ class _Description(msgspec.Struct):
 
 def descriptions(files: list[File]) -> list[File]:
     found = [file for file in files if (file.member or file.path)[-5:].lower().endswith((".yaml", ".yml"))]
-    return [file for file in found if b"names" in (text := file.read()) and re.search(rb"train|val|test", text)]
+    return [
+        file
+        for file in found
+        if b"names" in (text := file.read(_MAX_DESCRIPTION_BYTES)) and re.search(rb"train|val|test", text)
+    ]
 
 
 def class_names(file: File) -> list[str]:
@@ -150,10 +155,15 @@ def _boxes(file: File, classes: int, size: Size, has_keypoints: bool) -> list[La
 
 
 def _parse(file: File) -> _Description:
-    try:
-        return msgspec.yaml.decode(file.read(), type=_Description, strict=False)
-    except msgspec.DecodeError as error:
+    import yaml
+
+    file.require_within(_MAX_DESCRIPTION_BYTES, "a data.yaml")
+    try:  # not by libyaml, which deep nesting crashes
+        return msgspec.convert(yaml.safe_load(file.read()), _Description, strict=False)
+    except (yaml.YAMLError, ValueError, OverflowError, msgspec.ValidationError) as error:
         raise LowbenchError(f"{file}: {' '.join(str(error).split())}.") from error
+    except RecursionError:
+        raise LowbenchError(f"{file} is nested too deeply.") from None
 
 
 def _candidates(file: File, description: _Description, place: str) -> list[str]:

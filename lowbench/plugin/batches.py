@@ -55,6 +55,8 @@ def uploaded(image: Image, device: str) -> Pixels:
     import torch
 
     on_gpu = device.startswith("cuda")
+    if device.startswith("cuda:"):  # each thread starts on the first GPU, and would open a context there
+        torch.cuda.set_device(device)
     staged = torch.empty(image.shape, dtype=torch.uint8, pin_memory=on_gpu)
     staged.numpy()[...] = image
     stream = torch.cuda.Stream(device) if on_gpu else None

@@ -45,6 +45,11 @@ class Context:
             self.record(precision=self._precision)
         return self._precision
 
+    def settle(self) -> None:
+        """Loading is over. A model that asks for the precision only now gets the one that it is stored under."""
+        if self.settings.get("precision") != self._precision:
+            self._precision = FULL_PRECISION
+
     def batched(self, function: Callable[[Any], Any]) -> Batched[Any]:
         """Return this from `load`, and `function` is given batches on the device in place of one array."""
         return Batched(function, self.device)

@@ -79,6 +79,7 @@ class LoadedModel:
             takes_batches=isinstance(self._function, batches.Batched) and not self.random,
         )
         self._namespace.sealed = True
+        self._context.settle()
         self.load_seconds = time.perf_counter() - started
 
     def __call__(self, images: Sequence[batches.Pixels], seed: int) -> tuple[list[Any], float]:

@@ -17,7 +17,7 @@ from lowbench.plugin.namespace import Namespace
 
 _FOLDERS_DEEP = 3
 # Native readers open these without Python seeing it.
-_WEIGHTS_SUFFIXES = tuple(
+WEIGHTS_SUFFIXES = tuple(
     f".{suffix}"
     for suffix in "bin caffemodel cfg engine h5 onnx pb prototxt pt pth safetensors tflite weights xml".split()  # noqa: SIM905
 )
@@ -92,7 +92,7 @@ def _weights_named_in(nodes: list[ast.AST], roots: list[Path]) -> Iterator[Path]
         for node in nodes
         if isinstance(node, ast.JoinedStr)
     }
-    patterns = {os.path.expanduser(each) for each in patterns if each.endswith(_WEIGHTS_SUFFIXES)}  # noqa: PTH111
+    patterns = {os.path.expanduser(each) for each in patterns if each.endswith(WEIGHTS_SUFFIXES)}  # noqa: PTH111
     places = set(roots) if patterns else set()
     for _ in range(_FOLDERS_DEEP):
         places |= {folders.absolute(at / text) for at in places for text in texts if os.path.isdir(at / text)}  # noqa: PTH112

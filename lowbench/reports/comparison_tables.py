@@ -70,8 +70,8 @@ def by_model(comparisons: Sequence[Comparison]) -> list[list[Comparison]]:
 def variant(comparison: Comparison, side: str) -> str:
     """A run's name without the model that both sides share."""
     name: str = getattr(comparison, side).name
-    before, shared, _ = name.rpartition(f"+{comparison.model}")
-    return before if shared else "raw" if side == "a" else name
+    before, shared, after = name.rpartition(f"+{comparison.model}")
+    return before + after * after.startswith(" ") if shared else "raw" if side == "a" else name
 
 
 def as_csv(comparisons: Sequence[Comparison]) -> str:

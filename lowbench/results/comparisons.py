@@ -1,9 +1,8 @@
 """What a comparison of two runs holds. Differences are B minus A."""
 
-from typing import Literal
-
 import msgspec
 
+from lowbench.common.terms import Verdict
 from lowbench.store.records import Board
 
 
@@ -13,7 +12,7 @@ class Difference(msgspec.Struct, frozen=True):
     delta: float | None
     low: float | None = None
     high: float | None = None
-    verdict: Literal["better", "worse", "unclear"] | None = None
+    verdict: Verdict | None = None
     se: float | None = None
     supported_delta: float | None = None
     """The difference over the classes that the verdict rests on."""

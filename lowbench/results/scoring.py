@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lowbench.common.terms import Metrics
 from lowbench.data import statistics
 from lowbench.data.dataset import OBJECT, Split, pack
 from lowbench.results import resamples
@@ -20,7 +21,6 @@ from lowbench.store.records import (
     Definition,
     Diagnosis,
     Interval,
-    Metrics,
     Scored,
     SliceResult,
     Timing,
@@ -99,7 +99,11 @@ def _diagnosis(evaluation: Evaluation, split: Split, board: Board, score_thresho
 def _slice_result(scores: Scores, extras: Metrics, draws: dict[str, bootstrap.Draws], board: Board) -> SliceResult:
     by_class = {
         name: ClassResult(
-            own.objects, own.detections, own.metrics, _intervals({m: each.of_class(label) for m, each in draws.items()})
+            own.objects,
+            own.detections,
+            own.false_positives,
+            own.metrics,
+            _intervals({m: each.of_class(label) for m, each in draws.items()}),
         )
         for label, (name, own) in enumerate(zip(board.classes, scores.classes, strict=False))  # only detectors have any
     }

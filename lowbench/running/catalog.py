@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from lowbench.common import impostors
 from lowbench.common.errors import LowbenchError, NotReady, unknown
 from lowbench.common.memo import Memo
 from lowbench.plugin import identity, libraries, parameters, sources
@@ -14,6 +15,7 @@ from lowbench.plugin.discovery import Listing, Offer
 from lowbench.plugin.identity import Model
 from lowbench.plugin.sources import Source
 from lowbench.plugin.specs import SPEC_TYPES
+from lowbench.plugin.survey import WEIGHTS_SUFFIXES
 from lowbench.running.pool import Pool
 from lowbench.store.records import TrainedModel
 
@@ -135,4 +137,10 @@ class Catalog:
 def with_parameters(offer: Offer, given: dict[str, str]) -> Model:
     values = parameters.bind(offer.name, offer.parameters, given)
     label = parameters.written(offer.name, {name: value for name, value in values.items() if name in given})
-    return Model(offer, values, label)
+    model = Model(offer, values, label)
+    for name, path in model.existing_paths(Path.cwd()).items():
+        inside = [file for suffix in WEIGHTS_SUFFIXES for file in path.glob(f"*{suffix}")] if path.is_dir() else [path]
+        for file in inside if name in given else ():
+            if file.is_file() and not file.suffix.startswith(".htm") and (fault := impostors.of_file(file)):
+                raise LowbenchError(f"{offer.name}: {file} is {fault}.")
+    return model

@@ -48,6 +48,7 @@ class Cluster:
     _nodes: set[str] = field(default_factory=set)
     _parcels: list[Any] = field(default_factory=list)
     _sent: set[Path] = field(default_factory=set)
+    _unloadable: set[str] = field(default_factory=set)
     _last_look: float = 0.0
 
     def __post_init__(self) -> None:
@@ -131,7 +132,7 @@ class Cluster:
         try:
             if request:
                 events = ray.get(answer)
-                refusal = next(filter(None, (_fault_of_the_node(request, event) for event in events)), None)
+                refusal = next(filter(None, (self._fault_of_the_node(request, event) for event in events)), None)
             else:
                 refusal = ray.get(answer)
             problem = refusal and f"The node {slot.name} is refused: {refusal}"
@@ -145,24 +146,28 @@ class Cluster:
             if request:
                 handle(request, event)
 
-
-def _fault_of_the_node(request: Request, event: Event) -> str | None:
-    """The driver has loaded each model and read each image, so a node that cannot, or gets other digests, differs."""
-    failure = event if isinstance(event, Failed) else event.failure if isinstance(event, Finished) else None
-    if failure is None:
-        return None
-    step = failure.step
-    is_loading = bool(step.route) and step.image is None
-    if not (failure.changed or is_loading):
-        return None
-    if request.method == "train":
-        return f"its images or its {request.arguments[0]} are not the driver's ({failure.reason})"
-    if not is_loading:
-        return f"its data differ from the driver's: {failure.reason}"
-    model = request.arguments[0].models[step.route[-1]][0]
-    if failure.changed:
-        return f"the digest of its {model} differs from the driver's. It needs the same lowbench, libraries and files."
-    return f"it cannot load the {model}: {failure.reason}"
+    def _fault_of_the_node(self, request: Request, event: Event) -> str | None:
+        """The driver has loaded each model and read each image. A node that cannot, or gets other digests, differs."""
+        failure = event if isinstance(event, Failed) else event.failure if isinstance(event, Finished) else None
+        if failure is None:
+            return None
+        step = failure.step
+        is_loading = bool(step.route) and step.image is None
+        if not (failure.changed or is_loading):
+            return None
+        if request.method == "train":
+            return f"its images or its {request.arguments[0]} are not the driver's ({failure.reason})"
+        if not is_loading:
+            return f"its data differ from the driver's: {failure.reason}"
+        model = request.arguments[0].models[step.route[-1]][0]
+        if failure.changed:
+            return (
+                f"the digest of its {model} differs from the driver's. It needs the same lowbench, libraries and files."
+            )
+        if str(model) in self._unloadable or len(self._slots) == 1:  # then the fault is the model's
+            return None
+        self._unloadable.add(str(model))
+        return f"it cannot load the {model}: {failure.reason}"
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from lowbench.common import digests
 from lowbench.common.errors import Changed, LowbenchError
 from lowbench.data import fidelity, images
 from lowbench.plugin import batches
+from lowbench.plugin.discovery import summarise
 from lowbench.plugin.outputs import Proposals
 from lowbench.running import stage_cache
 from lowbench.running.fetching import Fetched, Fetcher, Variant
@@ -49,8 +50,8 @@ class Computing:
                 self._shelf.begin(Step((), image), LOADING_TIME_FACTOR)
             try:
                 self._reached |= {(route, image): variant for route, variant in future.result().items()}
-            except LowbenchError as error:
-                reason = f"the image cannot be read: {error}"
+            except Exception as error:
+                reason = f"the image cannot be read: {error if isinstance(error, LowbenchError) else summarise(error)}"
                 self._shelf.emit(Failed(Step((), image), reason, changed=isinstance(error, Changed)))
 
     def _batches(self, model: Loaded, steps: Sequence[Step]) -> Iterator[list[Step]]:
@@ -94,7 +95,7 @@ class Computing:
                 streaks[began, steps[0].route] += 1
                 streaks[began, steps[0].route[-1]] = FAILURES_IN_A_ROW * stop.failure.hung
                 return self._shelf.emit(stop.failure)
-            half, reason = len(steps) // 2, stop.failure.reason.lower().replace(" ", "")
+            half, reason = 1 if stop.failure.hung else len(steps) // 2, stop.failure.reason.lower().replace(" ", "")
             if "outofmemory" in reason or "memoryerror" in reason or "allocatememory" in reason:
                 pixels = half * math.prod(self._variant(steps[0]).pixels.shape[:2])
                 self._shelf.pixels_that_fit[model] = min(pixels, self._shelf.pixels_that_fit.get(model, pixels))
@@ -104,9 +105,10 @@ class Computing:
                 with self._shelf.reporting():
                     self._pass_on(step, output, seconds)
             return None
-        # Outside the handler, whose traceback holds the failed call's tensors. Halving also finds a bad image.
-        self._advance(model, steps[:half])
-        return self._advance(model, steps[half:])
+        # Outside the handler, whose traceback holds the failed call's tensors. Smaller batches also find a bad image.
+        for start in range(0, len(steps), half):
+            self._advance(model, steps[start : start + half])
+        return None
 
     def _given(self, step: Step, model: Loaded) -> batches.Pixels:
         variant = self._variant(step)

@@ -1,5 +1,6 @@
 """Gets a chunk's images ready in threads, while the models work on the chunk before it."""
 
+import contextlib
 import importlib
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -63,7 +64,8 @@ class Fetcher:
         if item.original:
             raw.original = images.load_like(item.original, pixels, chunk.exif)
         if self.uploads:
-            raw.on_device = batches.uploaded(pixels, self._conditions.device)
+            with contextlib.suppress(RuntimeError):  # out of memory: the model's own call will copy it, and can halve
+                raw.on_device = batches.uploaded(pixels, self._conditions.device)
         found: dict[Route, Variant] = {(): raw}
         for route in item.routes:
             for start in (route[:depth] for depth in range(len(route) - 1, 0, -1)):  # the longest that is kept

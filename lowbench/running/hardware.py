@@ -47,7 +47,7 @@ def require_precision(precision: str, device: str) -> None:
 
 def _listing() -> str:
     listing = Path("/proc/cpuinfo")
-    return listing.read_text() if listing.exists() else ""
+    return listing.read_text("utf-8") if listing.exists() else ""
 
 
 def _processor(share: int | None) -> str:

@@ -28,7 +28,7 @@ class Node:
         self._mirror = Path(tempfile.mkdtemp(prefix="driver-", dir=folders.home()))
         self._weights, self._received = weights, set[Path]()
         self._pool, self._hardware = pools.for_this_machine(wishes._replace(workers=1), lambda *_: None, cores)
-        self._here(working_folder).mkdir(parents=True)
+        self._here(working_folder).mkdir(parents=True, exist_ok=True)
         os.chdir(self._here(working_folder))
 
     def obstacle(self) -> str | None:

@@ -102,7 +102,7 @@ class Process:
             reason = f"its process was ended by {signal.Signals(-code).name}{hint}."
         else:
             reason = f"its process exited with status {code}."
-        with self._log.open("a") as log:
+        with self._log.open("a", encoding="utf-8") as log:
             log.write(f"lowbench: {reason}\n")
         return Failed(step, reason, hung=hung, logged=True)
 

@@ -66,7 +66,7 @@ class Shelf:
     def call(self, model: Loaded, step: Step, images: Sequence[batches.Pixels], seed: int) -> tuple[list[Any], float]:
         if not isinstance(model, LoadedModel):
             return model.apply(step, list(map(batches.as_array, images)), seed)
-        with self.step(step, len(images) * max(1, images[0].shape[0] * images[0].shape[1] / 1e6)):
+        with self.step(step, max(1, len(images) / 4) * max(1, images[0].shape[0] * images[0].shape[1] / 1e6)):
             return model(images, seed)
 
     def begin(self, step: Step, time_factor: float) -> None:

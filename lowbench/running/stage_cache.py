@@ -43,6 +43,8 @@ class StageCache:
 
     def get(self, key: str) -> tuple[Image, list[float]] | None:
         """The image, and the seconds that it first took at each stage."""
+        if not self._cap:
+            return None
         path = self._folder / key
         try:
             seconds, png = msgspec.msgpack.decode(path.read_bytes(), type=_Record)

@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy import special
 
+from lowbench.common.terms import Verdict
 from lowbench.scoring import bootstrap
 from lowbench.scoring.bootstrap import CONFIDENCE, Draws, Estimate
 from lowbench.scoring.matching import Floats
-
-Verdict = Literal["better", "worse", "unclear"]
 
 
 @dataclass(frozen=True)

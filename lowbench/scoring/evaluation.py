@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lowbench.common import machine
+from lowbench.common.terms import Curves, Metrics
 from lowbench.scoring import proposals
 from lowbench.scoring.matching import Flags, Floats, Predicted, Truth, match
 from lowbench.scoring.precision import Weights, average_precision, weighted_counts
 from lowbench.scoring.protocols import ANY_AREA, SIZES, Protocol
-
-Metrics = dict[str, float | None]
 
 _RECALL_CAPS = (1, 10, 100)
 # Scripts rely on these keys, so a protocol that does not define one gives it as None.
@@ -23,6 +22,7 @@ _ALWAYS_PRESENT = ("ap", "ap50", "ap75", *(f"ap_{size}" for size in SIZES))
 class ClassScores:
     objects: int
     detections: int
+    false_positives: int
     metrics: Metrics
 
 
@@ -32,7 +32,7 @@ class Scores:
     objects: int
     metrics: Metrics
     classes: list[ClassScores] = field(default_factory=list)
-    curves: proposals.Curves = field(default_factory=dict)
+    curves: Curves = field(default_factory=dict)
 
 
 class Evaluation:
@@ -127,7 +127,12 @@ class Evaluation:
         overall |= _operating_point(*counts.sum(axis=1))
         by_class |= _operating_point(*counts)
         classes = [
-            ClassScores(int(objects[c]), int(sums["boxes"][c]), _plain({name: v[c] for name, v in by_class.items()}))
+            ClassScores(
+                int(objects[c]),
+                int(sums["boxes"][c]),
+                int(sums["false"][c]),
+                _plain({name: v[c] for name, v in by_class.items()}),
+            )
             for c in range(self.classes)
         ]
         return Scores(images, int(objects.sum()), _plain(overall), classes)

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lowbench.common.terms import Curves
 from lowbench.scoring.matching import Flags, Floats, Matches, Truth
 
 BOX_COUNTS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
-
-Curves = dict[str, dict[str, list[float | None]]]
-"""Under `iou` and `boxes`, columns of equal length: that quantity, and each metric."""
 
 
 def curves(truth: Truth, matches: Matches, thresholds: Sequence[float], slices: Sequence[Flags]) -> list[Curves]:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Literal
 
 import numpy as np
 
-Task = Literal["detection", "proposal", "classification"]
+from lowbench.common.terms import Task
 
 ANY_AREA = (0.0, 1e10)
 SIZES = {"small": (0.0, 32.0**2), "medium": (32.0**2, 96.0**2), "large": (96.0**2, 1e10)}

@@ -5,18 +5,15 @@ from dataclasses import dataclass, field
 
 from lowbench.reports.study_files import Filed
 from lowbench.store.records import Result
-from lowbench.submitting.manifest import Credit
+from lowbench.submitting.manifest import Manifest
 from lowbench.submitting.verdicts import Mark
 
 
 @dataclass(frozen=True)
 class Submitted:
     folder: str
-    credit: Credit
+    manifest: Manifest
     mark: Mark
-    environment: dict[str, str]
-    images: list[str] | None
-    """Of a split that is not a standard one."""
 
 
 @dataclass(frozen=True)

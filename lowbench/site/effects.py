@@ -21,7 +21,10 @@ class Answer(NamedTuple):
 
 def answer(standings: Standings) -> Answer | None:
     """By the metric that ranks the board."""
-    found = [(each, each.metrics[standings.metric]) for group in standings.effects for each in group]
+    ranked = {result.run for result in standings.ranked}
+    found = [
+        (each, each.metrics[standings.metric]) for own in standings.effects for each in own if each.b.run in ranked
+    ]
     if not found:
         return None
     tally = Counter(effect.verdict for _, effect in found)
@@ -66,6 +69,8 @@ def _forest(number: int, group: Sequence[Comparison], standings: Standings) -> S
         f"The upright line is {group[0].model} on raw images. The 95% intervals hold all at once for this model, "
         "overall and by slice (paired bootstrap over images). They do not cover retraining."
     )
+    if group[0].a.run in {result.run for result in standings.superseded}:
+        note += f" That raw run, {group[0].a.run}, is not the ranked one of its name."
     notes = [note, *comparison_tables.warnings(group)]
     return Sheet(
         f"forest{number}", f"{group[0].model}: the difference from raw", columns, rows, notes, source(standings.board)

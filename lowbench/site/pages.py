@@ -118,7 +118,7 @@ class Site:
 
     def _listed(self, result: Result) -> list[str] | None:
         entry = self._content.submitted.get(result.run)
-        return entry.images if entry else None
+        return entry.manifest.data.images if entry else None
 
     def _page(self, place: str, template: str, sheets: Sequence[Sheet] = (), **values: Any) -> Files:
         """With each sheet's downloads, in a folder of the page's name."""

@@ -1,8 +1,9 @@
 """A board's runs as tables: overall, by slice and by class."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from lowbench.common.errors import count
+from lowbench.common.errors import count, some
 from lowbench.reports import wording
 from lowbench.reports.wording import METRIC_NAMES
 from lowbench.site import places, sheets
@@ -24,11 +25,24 @@ class Ranking:
     def __init__(self, standings: Standings, facets: Facets, submitted: Mapping[str, Submitted]) -> None:
         self._standings, self._facets, self._submitted = standings, facets, submitted
         self._by_id = {result.run: result for result in standings.runs}
+        self._machines = sorted({timing.hardware for result in standings.ranked for timing in result.timings})
+        pixels = {run: own.manifest.data.pixels for run, own in submitted.items() if run in self._by_id}
+        usual = next(iter(Counter(filter(None, pixels.values())).most_common()), [None])[0]
+        self._on_other_pixels = {run for run, digest in pixels.items() if digest not in (None, usual)}
         self._effects = {each.b.run: each.metrics[standings.metric] for group in standings.effects for each in group}
 
     def ranked(self) -> Sheet:
         standings = self._standings
         notes = [notice for each in standings.ranked if not each.control and (notice := wording.unnamed_notice(each))]
+        if others := [
+            each.name for each in standings.ranked if (raw := self._raw(each)) and raw.status == "superseded"
+        ]:
+            notes.append(f"Against a raw run that is not the ranked one, but matches their own: {some(others)}.")
+        if self._machines:
+            notes.append(
+                f"Timed on {'; '.join(self._machines)}."
+                + " Compare times only within one of these." * bool(self._machines[1:])
+            )
         if standings.ranked and not standings.board.demo:
             notes.append(
                 "Each 95% interval is for one score alone. Ties and verdicts come from paired differences, which are "
@@ -76,7 +90,9 @@ class Ranking:
             is_tied = result.run in standings.tied
             tags = [*["leader"] * (place == 1 and name == "ranking"), *["tied"] * is_tied]
             tags += [each for each in facets["training"] if each == "fine-tuned"]
-            low, high, standing, run = csv_columns("Low", "High", "Marks", "Run")
+            tags += ["other image files"] * (result.run in self._on_other_pixels)
+            hardware = "; ".join(dict.fromkeys(timing.hardware for timing in result.timings))
+            low, high, machine, standing, run = csv_columns("Low", "High", "Hardware", "Marks", "Run")
             mix, licence, checked = text_columns("Mix", "Licence", "Checked")
             return [
                 (Column("Pipeline", is_text=True), self._name(result)._replace(tags=tags)),
@@ -86,7 +102,13 @@ class Ranking:
                 (high, sheets.percent(own.high) if own else None),
                 *self._against_raw(result),
                 *((Column(METRIC_NAMES[each]), self._score(each, result, self._raw(result))) for each in others),
-                (Column("s / image"), None if seconds is None else Cell(wording.seconds(seconds), round(seconds, 6))),
+                (
+                    Column("s / image"),
+                    None
+                    if seconds is None
+                    else Cell(wording.seconds(seconds), round(seconds, 6), hardware * bool(self._machines[1:])),
+                ),
+                (machine, Cell(hardware) if hardware else None),
                 (mix, None if facets["mix"] == ["none"] else Cell(facets["mix"][0])),
                 (licence, Cell(", ".join(facets["licence"]), look="quiet")),
                 (checked, Cell(submitted.mark, look="quiet") if submitted else None),

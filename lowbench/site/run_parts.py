@@ -50,7 +50,9 @@ def tables(result: Result, raw: Result | None) -> dict[str, Sheet]:
         *interval[1:],
     ]
     columns += [Column("Against raw", main)] * bool(raw)
-    at_threshold = f"Precision, recall and F1 are at IoU 0.5 and a score of at least {result.score_threshold:g}."
+    at_threshold = (
+        f"Precision, recall, F1 and false boxes are at IoU 0.5 and a score of at least {result.score_threshold:g}."
+    )
     found = [
         sheet(
             "overall",
@@ -78,6 +80,7 @@ def tables(result: Result, raw: Result | None) -> dict[str, Sheet]:
                 *columns,
                 Column("Precision"),
                 Column("Recall"),
+                Column("False boxes"),
             ],
             (
                 [
@@ -85,6 +88,7 @@ def tables(result: Result, raw: Result | None) -> dict[str, Sheet]:
                     *map(sheets.number, (own.objects, own.detections)),
                     *scores(own, raw.classes if raw else {}, name),
                     *(sheets.score(each, own.metrics[each]) for each in ("precision", "recall")),
+                    sheets.number(own.false_positives),
                 ]
                 for name, own in result.classes.items()
             ),

@@ -51,7 +51,7 @@ class Standings:
 
 
 def of(content: Content) -> list[Standings]:
-    """Real data before the demo, detectors before the other tasks, and then the board that was used last."""
+    """Real data before the demo, detectors before the other tasks, and then the last used, or the largest submitted."""
     boards: dict[str, Standings] = {}
     for result in reversed(content.results):
         if result.status != "limited":
@@ -59,7 +59,12 @@ def of(content: Content) -> list[Standings]:
             {"ranked": own.ranked, "superseded": own.superseded}.get(result.status, own.flagged).append(result)
     for standings in boards.values():
         _settle(standings, content)
-    return sorted(boards.values(), key=lambda each: (each.board.demo, each.board.task != "detection", not each.ranked))
+
+    def place(each: Standings) -> tuple[int, ...]:
+        size = (each.board.partial, -len(each.ranked), -each.board.images) if content.submitted else ()
+        return each.board.demo, each.board.task != "detection", not each.ranked, *size
+
+    return sorted(boards.values(), key=place)
 
 
 def _settle(standings: Standings, content: Content) -> None:

@@ -1,6 +1,8 @@
 """Opening the database, and writing to it safely beside other processes."""
 
 import contextlib
+import errno
+import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +15,15 @@ from lowbench.common.errors import LowbenchError
 from lowbench.store import migrations
 
 _SECONDS_TO_WAIT_FOR_A_LOCK = 120
+_ELSEWHERE = " Set $LOWBENCH_HOME to a folder that you may write to."
+_HINTS = {
+    **dict.fromkeys([sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN], _ELSEWHERE),
+    **dict.fromkeys(
+        [sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR],
+        " If the disk is full, make room and repeat the command: finished work is kept.",
+    ),
+    sqlite3.SQLITE_BUSY: " Another process has held it for two minutes.",
+}
 
 
 def path() -> Path:
@@ -33,7 +44,12 @@ def opened() -> Iterator[Database]:
                     migrations.apply(db)
             yield db
     except sqlite3.DatabaseError as error:
-        raise LowbenchError(f"Cannot use the database {path()}: {error}.") from error
+        hint = _HINTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
+        raise LowbenchError(f"Cannot use the database {path()}: {error}.{hint}") from error
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EROFS) or os.access(folders.home(), os.W_OK):
+            raise
+        raise LowbenchError(f"Cannot write {error.filename}: {error.strerror}.{_ELSEWHERE}") from error
 
 
 @contextlib.contextmanager

@@ -6,14 +6,11 @@ from typing import Literal
 import msgspec
 
 from lowbench.common import digests, folders
+from lowbench.common.terms import Curves, Metrics, Task
 from lowbench.plugin.identity import Identity, Model
 
 ELSEWHERE = "elsewhere"
 """In place of what lowbench cannot know of predictions that it did not make."""
-
-Metrics = dict[str, float | None]
-Curves = dict[str, dict[str, list[float | None]]]
-Task = Literal["detection", "proposal", "classification"]
 
 
 class Definition(msgspec.Struct, frozen=True):
@@ -165,6 +162,8 @@ class Interval(msgspec.Struct, frozen=True):
 class ClassResult(msgspec.Struct, frozen=True):
     objects: int
     detections: int
+    false_positives: int
+    """At IoU 0.5 and the score threshold."""
     metrics: Metrics
     intervals: dict[str, Interval]
 

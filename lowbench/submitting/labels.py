@@ -6,6 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from lowbench.common.errors import LowbenchError, NotReady, count, some
+from lowbench.data import bdd100k, exdark
 from lowbench.data.dataset import Dataset, Split
 from lowbench.data.names import stem
 from lowbench.submitting.manifest import Data
@@ -22,11 +23,21 @@ def find(data: Data, datasets: Iterable[Dataset]) -> Split:
             refusal = refusal or (error if dataset.name == data.dataset and not dataset.partial else None)
             continue
         samples = [msgspec.structs.replace(sample, image=None, original=None) for sample in split.samples]
-        return replace(split, samples=samples)
+        return replace(
+            split, dataset=msgspec.structs.replace(split.dataset, name=_public_name(data, dataset)), samples=samples
+        )
     raise refusal or NotReady(
         f"The labels of {data.dataset} / {data.split} are not here. Add them with `lowbench data add`, or with "
         "`lowbench data fetch exdark --labels-only`."
     )
+
+
+def _public_name(data: Data, dataset: Dataset) -> str:
+    """Never the name that it has on this machine, so that verifying rewrites no one's board."""
+    is_known = dataset.format == bdd100k.FORMAT or (
+        dataset.format == exdark.FORMAT and not exdark.changed_splits(dataset)
+    )
+    return dataset.format if is_known else data.dataset
 
 
 def _standard(data: Data, splits: list[Split]) -> Split:

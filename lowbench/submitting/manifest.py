@@ -33,6 +33,8 @@ class Data(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Of the split's image names and labels."""
     classes: Annotated[list[_Line], msgspec.Meta(min_length=1)]
     protocol: str
+    pixels: _Digest | None
+    """Of the image files, which the labels cannot vouch for. None for predictions that were made elsewhere."""
     images: list[_Line] | None = None
     """Of a split that is not a standard one."""
 
@@ -80,6 +82,8 @@ def read(folder: Path) -> Manifest:
     manifest: Manifest = file.json(Manifest)
     require_sound(manifest)
     for entry in manifest.entries:
+        if not entry.file.endswith(".bz2"):  # nor may it be one that verifying writes
+            raise LowbenchError(f"{entry.file!r} must be a .bz2 file in the submission's folder.")
         if digests.of_bytes(inside(folder, entry.file).read_bytes()) != entry.sha256:
             raise LowbenchError(f"{entry.file} does not have the manifest's sha256: it is truncated, or was changed.")
     return manifest

@@ -31,8 +31,11 @@ def files(
     licence: str | None,
     trained_on: Sequence[str],
 ) -> dict[str, bytes]:
-    """`licence` is for the stages that state none, and `trained_on` adds to what is declared."""
+    """`licence` is for the stages that state none, and `trained_on` adds to what the first stage declares."""
     board, names, found = result.board, [sample.name for sample in split.samples], {}
+
+    if private := next((name for name in names if privacy.without_folders(name) != name), None):
+        raise LowbenchError(f"The labels name images by paths of this machine, such as {private}. Make those relative.")
 
     def entry(run: Result, file: str) -> Entry:
         pipeline, images = runs.inputs(db, run.run)
@@ -41,7 +44,10 @@ def files(
         if len(found[file]) > manifests.MAX_FILE_BYTES:
             raise LowbenchError(f"The predictions of {run.name} are over {manifests.MAX_FILE_BYTES >> 20} MiB, packed.")
         stages = [msgspec.structs.replace(stage, licence=stage.licence or licence) for stage in run.stages]
-        sources = sorted({*run.trained_on, *trained_on})
+        added = trained_on if run is result else ()
+        # Of the first stage: a detector behind an enhancer is its control's too.
+        stages[0] = msgspec.structs.replace(stages[0], training_data=sorted({*stages[0].training_data, *added}))
+        sources = sorted({*run.trained_on, *added})
         digest = digests.of_bytes(found[file])
         made = Entry(run.name, file, digest, stages, sources, run.origin, run.definition, run.timings, run.created)
         return privacy.without_folders(made)
@@ -63,6 +69,7 @@ def files(
             board.split_digest,
             board.classes,
             board.protocol,
+            runs.pixels(db, result.run),
             None if is_standard else names,
         ),
     )

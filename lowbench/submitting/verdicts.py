@@ -67,4 +67,8 @@ def folders_in(root: Path) -> list[Path]:
     found = sorted((each for each in root.iterdir() if each.is_dir() and digests.is_visible(each.name)), key=str)
     if links := [each for each in found if each.is_symlink()]:
         raise LowbenchError(f"{links[0]} is a link, and may lead outside {root}.")
+    if (root / manifests.NAME).exists() and (inner := [each for each in found if (each / manifests.NAME).exists()]):
+        raise LowbenchError(
+            f"{root} holds a manifest beside submissions such as {inner[0].name}. Give it a folder too."
+        )
     return [root] if (root / manifests.NAME).exists() or not found else found

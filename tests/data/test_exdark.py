@@ -134,7 +134,7 @@ def test_text_as_users_save_it_gives_the_same_dataset(folder):
         ("imageclasslist.txt", "2015_00001.png 11 0 1 3", "line 1: the light must be a number from 1 to 10"),
         ("imageclasslist.txt", "2015_00001.png 11 1 1", "line 1: expected a name"),
         ("imageclasslist.txt", "2015_00001.png 1 1 1 3\n2015_00001.jpg 1 1 1 1", "line 2: this image is listed"),
-        ("imageclasslist.txt", "<html>", "lists no image"),
+        ("imageclasslist.txt", "<html>", "is a web page"),
         ("enhanced/2015_00002.jpg", "other pixels", r"2015_00002.* differ"),
         ("fixed/2015_00001.png.txt", "People 1 1 5 5", r"2015_00001.* differ"),
     ],

@@ -139,7 +139,7 @@ def test_coco_splits_attributes_and_brightness():
     write("set/annotations/captions_val2017.json", '{"images": [], "categories": []}')
     dataset = opened("set")
     assert (dataset.classes, dataset.class_ids, dataset.default_split) == (["bus", "car"], [3, 7], "val")
-    assert list(dataset.split("train2017").slices) == ["weather=Rain", "time=night", "brightness=very-dark"]
+    assert list(dataset.split("train2017").slices) == ["time=night", "weather=Rain", "brightness=very-dark"]
     assert "brightness=bright" in dataset.split().slices
     assert opened("set/annotations/instances_val2017.json").split().digest == dataset.split().digest
 

@@ -95,7 +95,7 @@ def test_the_demo_is_the_same_everywhere_and_darker_at_each_level(monkeypatch, t
 
 def test_a_bad_file_is_named_even_after_a_library_has_replaced_pillows_open(monkeypatch):
     monkeypatch.setattr("PIL.Image.open", None)
-    with pytest.raises(lb.LowbenchError, match="not an image"):
+    with pytest.raises(lb.LowbenchError, match="a web page"):
         images.decode(b"<html>", exif=False)
 
 

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import lowbench as lb
-from helpers import cli, run, write
+from helpers import NETWORK_TRAP, cli, run, write
 from lowbench.data import demo
 from lowbench_plugins import _hub, _rcnn
 
@@ -28,8 +28,9 @@ def photo(tmp_path):
 
 
 def assert_predicts(detector, xyxy, scores, labels):
-    results = run(detectors=detector)
+    results = run(detectors=detector, enhancers="gamma:gamma=1")
     assert results.failures == []
+    assert lb.export_run(results[1].run) == lb.export_run(results[0].run), "an enhancer that changes nothing"
     found = json.loads(lb.export_run(results[0].run))
     assert len(found) == len(scores) > 0
     ours = np.array([[*each["bbox"], 1000 * each["score"]] for each in found])
@@ -68,16 +69,6 @@ model.save("made.pt")
 boxes = result.boxes
 xyxy = torch.hstack([boxes.xyxy[:, :2], boxes.xyxy[:, 2:].maximum(boxes.xyxy[:, :2])])  # none inside out
 json.dump([xyxy.tolist(), boxes.conf.tolist(), [result.names[int(c)] for c in boxes.cls]], open("theirs.json", "w"))
-"""
-
-# Every process that starts with this folder on its path notes any attempt to look up or reach a host.
-NETWORK_TRAP = """
-import os, sys
-def trap(event, arguments):
-    if event in ("socket.getaddrinfo", "socket.connect"):
-        open(os.environ["CALL_LOG"], "a").write(event + "\\n")
-        raise OSError("no network in this test")
-sys.addaudithook(trap)
 """
 
 

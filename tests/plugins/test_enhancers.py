@@ -6,6 +6,7 @@ from skimage import exposure
 
 from helpers import bundled
 from lowbench.data import demo, images
+from lowbench.plugin.context import Context
 from lowbench_plugins import tone
 
 
@@ -18,7 +19,10 @@ def dark():
 def test_gamma_is_the_rounded_power_curve(gamma):
     levels = np.arange(768).reshape(16, 16, 3) // 3
     expected = [round(255 * (level / 255) ** gamma) for level in levels.ravel().tolist()]
-    assert tone.load_gamma(None, gamma)(levels.astype(np.uint8)).ravel().tolist() == expected
+    assert (
+        tone.load_gamma(Context("cpu", 1, "float32", None, print), gamma)(levels.astype(np.uint8)).ravel().tolist()
+        == expected
+    )
 
 
 def test_equalisation_agrees_with_scikit_image_on_grey(dark):

@@ -1,10 +1,12 @@
 """What holds for every bundled enhancer, denoiser and proposer. Adding a model tests it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import lowbench as lb
-from helpers import bundled
+from helpers import bundled, run
 from lowbench.plugin import discovery, sources
 
 SHELF = [
@@ -37,3 +39,9 @@ def test_it_takes_slivers_and_plain_colours(name):
                 assert ((output.xyxy >= 0) & (output.xyxy <= shape[::-1] * 2)).all()
             else:
                 assert output.shape == image.shape
+
+
+def test_a_models_identity_does_not_depend_on_what_was_loaded_before_it(tiny, blob):
+    alone = run(blob, detectors="blob", denoisers="bm3d")[1]
+    Path("home/cache").rename("forgotten")
+    assert run(blob, detectors="blob", enhancers="lime", denoisers="bm3d")[2].run == alone.run

@@ -44,7 +44,10 @@ def job(folder, progress=lambda *_: None, labels=((0,), (1,), (0, 0), ())):
 
 def test_a_job_that_resumes_ends_with_the_same_weights(monkeypatch):
     monkeypatch.setattr(_fitting, "_WORK_FOR_A_SAVE", 0)
-    train, steps = yolo_trainers.load(Context("cpu", 2, None, print), "yolov5n", epochs=4, batch=2, size=64), []
+    train, steps = (
+        yolo_trainers.load(Context("cpu", 2, "float32", None, print), "yolov5n", epochs=4, batch=2, size=64),
+        [],
+    )
 
     def weights(*arguments):
         torch.manual_seed(0)
@@ -62,7 +65,7 @@ def test_images_are_drawn_by_how_rare_and_how_poorly_found_their_classes_are():
 
 
 def test_yolov7_tiny_has_the_parameters_of_the_original_before_its_head(monkeypatch):
-    _ultralytics.library(Context("cpu", 1, None, print))
+    _ultralytics.library(Context("cpu", 1, "float32", None, print))
     from ultralytics.nn import modules, tasks
 
     monkeypatch.setattr(modules.Conv, "default_act", modules.Conv.default_act)
@@ -102,7 +105,7 @@ def test_onnx_reads_both_outputs_and_undoes_the_letterbox(rows):
 
 
 def test_onnx_prepares_the_pixels_as_ultralytics_does():
-    model = _ultralytics.library(Context("cpu", 1, None, print)).YOLO("yolov5n.yaml")
+    model = _ultralytics.library(Context("cpu", 1, "float32", None, print)).YOLO("yolov5n.yaml")
     image = demo.PHOTOS["coffee"].load()
     for module in model.model.modules():  # so that an untrained network's output depends on the pixels
         if isinstance(module, torch.nn.BatchNorm2d):

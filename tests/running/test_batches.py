@@ -72,6 +72,16 @@ def test_an_enhancers_tensors_reach_the_detector_without_becoming_arrays(batched
     assert [each.metrics["ap"] for each in run(batched, batch_size=2, workers=0)] == [1, 1]
 
 
+def test_a_copy_ahead_that_runs_out_of_memory_costs_nothing(batched, monkeypatch):
+    def fail(*_):
+        tries.append(1)
+        raise RuntimeError("CUDA out of memory")
+
+    tries = []
+    monkeypatch.setattr("lowbench.plugin.batches.uploaded", fail)
+    assert [each.metrics["ap"] for each in run(batched, batch_size=2, workers=0)] == [1, 1] and tries
+
+
 def test_a_batch_is_halved_when_memory_runs_out_and_stays_so(batched):
     fault = "import torch\nif len(batch) > 2: raise torch.OutOfMemoryError('CUDA out of memory')"
     write("fault.py", fault)
@@ -112,6 +122,8 @@ def test_precision_makes_another_run_only_for_a_model_that_heeds_it(tiny, blob, 
     assert [(each.name, each.definition.precision) for each in results] == [("blob", "float32"), ("short@bf16", "bf16")]
     assert calls() == {"bf16": 1, "short": 6} and "in float32: blob" in capfd.readouterr().err
     assert [each.status for each in lb.list_runs()] == ["ranked"] * 3
+    run(plugin("detector", "late", "note(ctx.precision); return lb.Detections([], [], [])"), precision="bf16")
+    assert calls()["float32"] == 6
     monkeypatch.setattr(hardware, "_listing", lambda: "flags: avx2")
     with pytest.raises(lb.LowbenchError, match="no instructions for bf16"):
         run(blob, precision="bf16")

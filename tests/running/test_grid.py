@@ -143,3 +143,8 @@ def test_all_runs_what_is_ready_after_saying_how_much(tiny, blob, server, monkey
     assert ([result.name for result in results], results.failures) == (["blob", "fine+blob"], [])
     said = capfd.readouterr().err
     assert said.index("3 pipelines × 6 images = 18 predictions") < said.index("Leaving out the enhancer offline")
+
+
+def test_a_model_that_compiles_kernels_says_so(tiny, blob, capfd):
+    run(blob, plugin("enhancer", "jit", load="import numba; numba.njit(lambda: 1)()"), quiet=False)
+    assert "Compiling kernels" in capfd.readouterr().err.partition("to compute")[0]

@@ -79,6 +79,7 @@ def test_a_site_for_publishing_has_no_picture_and_no_local_folder(tiny, blob, tm
         ("/home/al ice/run", "…/run"),
         (r"y:weights=C:\Users\al\a.pt,size=3+hf:model=facebook/detr", "y:weights=…/a.pt,size=3+hf:model=facebook/detr"),
         ("a:w=~/x/a.pt+b:w=../al/b.pt (fine-tuned)", "a:w=…/a.pt+b:w=…/b.pt (fine-tuned)"),
+        ("e:w=ckpt:/scratch/al/w.pt,all=[/al/b]", "e:w=ckpt:…/w.pt,all=[…/b]"),
         ("folder:path=/home/al/out/+detr", "folder:path=…/out/+detr"),
         (f"folder:path={Path.home()}", "folder:path=~"),
         ("exdark / test, https://example.org/a/b, dawn/dusk",) * 2,

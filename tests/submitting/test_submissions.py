@@ -1,7 +1,9 @@
 import bz2
 import hashlib
 import json
+import re
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +58,7 @@ def test_a_submission_is_rescored_from_labels_alone_and_runs_no_code(submitted, 
 def test_only_a_rerun_that_agrees_makes_it_reproduced(submitted, tiny, blob, monkeypatch, box, mark):
     monkeypatch.setenv("LOWBENCH_HOME", "elsewhere")
     lb.add_dataset("tiny", tiny)
+    time.sleep(1)  # dates are kept to the second
     run(write(blob, BLOB.replace("[bright_box(image)]", f"[{box}]")), "models/e.py")
     assert lb.verify(quiet=True)[0].status == mark
     assert f">{mark}</td>" in lb.leaderboard(submissions="submissions").read_text()
@@ -82,6 +85,7 @@ FAULTS = {
     "digest is that of tiny / test": lambda f: edit(f, lambda m: m["data"].update(split="val")),
     "labels of the images it lists": lambda f: edit(f, lambda m: m["data"].update(images=["2015_00001.png"])),
     "'../x.bz2' is a path": lambda f: edit(f, lambda m: m["run"].update(file="../x.bz2")),
+    "must be a .bz2 file": lambda f: edit(f, lambda m: m["run"].update(file="scores.json")),
     "is a path or a link": link_outside,
     "unknown field `metrics`": lambda f: edit(f, lambda m: m["run"].update(metrics={"ap": 1})),
     "format 2": lambda f: edit(f, lambda m: m.update(format=2)),
@@ -111,8 +115,26 @@ def test_a_submitted_score_is_replaced_and_an_unverified_entry_is_not_published(
     lb.verify(quiet=True)
     honest = (submitted / "scores.json").read_text()
     write(submitted / "scores.json", honest.replace('"rescored"', '"reproduced"').replace('"ap":0.', '"ap":0.99'))
+    assert "not what its predictions give" in cli("verify", "--check", status=2).stderr
     lb.verify(quiet=True)
-    assert (submitted / "scores.json").read_text() == honest
+    assert (submitted / "scores.json").read_text() == honest and cli("verify", "--check")
+
+
+def test_no_submission_changes_or_hides_anothers_entry(submitted, tiny, blob):
+    edit(copy := Path(shutil.copytree(submitted, "submissions/zed")), lambda m: m["credit"].update(authors=["Zed"]))
+    assert [each.status for each in lb.verify(quiet=True)] == ["rescored", "refused"]
+    assert lb.verify(copy, quiet=True)[0].status == "rescored"
+    assert "hold the same run" in cli("leaderboard", "--submissions", "submissions", status=2).stderr
+    shutil.copy(copy / "manifest.json", "submissions"), shutil.rmtree(copy)
+    assert "holds a manifest beside" in cli("verify", status=2).stderr
+    Path("submissions/manifest.json").unlink()
+
+    # Another machine's control, and an enhancer that has seen the split.
+    run(write(blob, BLOB.replace("[0.9]", "[0.9001]")), plugin("enhancer", "leaky"))
+    lb.submit("leaky+blob", licence="MIT", trained_on="tiny/test", quiet=True), lb.verify(quiet=True)
+    front = lb.leaderboard(submissions="submissions")
+    assert re.findall(r'data-place="\d"><a[^>]*>([^<]*)', front.read_text()) == ["blob", "e+blob"]
+    assert "trained on this split: leaky+blob." in front.read_text() and "fine-tuned" not in site_text(front)
 
 
 def test_a_disagreement_with_pycocotools_refuses(submitted, monkeypatch):
@@ -153,7 +175,8 @@ def test_a_model_that_was_trained_on_the_split_is_not_ranked(eighty, tmp_path, m
     monkeypatch.setenv("LOWBENCH_HOME", "elsewhere")
     lb.add_dataset("another-name", make_exdark(tmp_path / "copy", 80), quiet=True)
     assert lb.verify(quiet=True)[0].status == "rescored"
-    assert "Not ranked: trained on this split: leaky" in lb.leaderboard(submissions="submissions").read_text()
+    page = lb.leaderboard(submissions="submissions").read_text()
+    assert "Not ranked: trained on this split: leaky" in page and "another-name" not in page
 
 
 def test_the_published_site_is_what_the_submissions_give():
