@@ -22,6 +22,9 @@ GRACE_SECONDS = 5.0
 STARTING_SECONDS = 60.0
 # glibc gives large blocks back to the system, and a network then pays a page fault for each page of each layer.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 30), "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+# oneDNN generates code for each layer at each size of image, and by default remembers only a dozen sizes.
+_KEEP_KERNELS = dict.fromkeys(("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"), "8192")
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 Inbox = queue.SimpleQueue[tuple["Process", Event | None]]
@@ -45,7 +48,7 @@ class Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=output,
-                env=_KEEP_FREED_MEMORY | threads | dict(os.environ) | state,
+                env=_KEEP_FREED_MEMORY | _HUGE_PAGES | _KEEP_KERNELS | threads | dict(os.environ) | state,
                 start_new_session=True,
             )
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()

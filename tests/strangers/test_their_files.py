@@ -139,3 +139,12 @@ def test_an_archive_writes_nothing_outside_its_folder(tiny, tmp_path):
     write(labels, labels.read_text().replace('"2015_00001.png"', '"../../../../2015_00001.png"'))
     lb.add_dataset("coco", "coco", quiet=True), lb.export_dataset("coco", "deep/again/out", format="yolo", quiet=True)
     assert not list(tmp_path.rglob("escaped*")) and len(list(Path("deep/again/out").rglob("*.png"))) == 6
+
+
+def test_a_zip_with_a_nameless_member_is_read(tiny):
+    with (
+        zipfile.ZipFile(shutil.make_archive("data", "zip", tiny), "a") as archive,
+        archive.open(zipfile.ZipInfo(""), "w"),
+    ):
+        pass
+    assert lb.add_dataset("zipped", "data.zip", quiet=True).splits["test"].images_present == 6
