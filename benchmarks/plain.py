@@ -79,7 +79,7 @@ def yolo_val(weights: str, **options: object) -> None:
 
 
 def untrained_yolo(path: str, classes: list[str]) -> None:
-    """YOLOv5s, with outputs that depend on the picture, and about as many candidates as a trained one has."""
+    """YOLOv5s, with outputs that depend on the picture."""
     import torch
     import ultralytics
     from ultralytics.nn.tasks import DetectionModel

@@ -24,7 +24,7 @@ import lowbench as lb
 from lowbench.api import opening
 from lowbench.common.reporter import Reporter
 from lowbench.results import scoring
-from lowbench.store import database, predictions, runs
+from lowbench.store import database, runs
 from synthetic import as_coco, made_up_labels, related_detectors
 
 # Images, objects an image, classes. Every image gets 100 boxes.
@@ -56,8 +56,7 @@ def scorer() -> Callable[[], float]:
 
     def score() -> float:
         with database.opened() as db:
-            pipeline, images = runs.inputs(db, result.run)
-            stored = predictions.load(db, pipeline, [key for _, key in images])
+            stored = runs.predictions_of(db, result.run)
         evaluation = scoring.evaluate(stored, result.mapping, split, result.board)
         return evaluation.scores(scoring.whole_and_slices(split), 0.5)[0].metrics["ap"]
 

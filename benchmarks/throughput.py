@@ -9,9 +9,11 @@ import itertools
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from scoring import command, seconds
@@ -104,19 +106,26 @@ def idle(arguments: argparse.Namespace) -> None:
     }
     Path("copies/labels.json").write_text(json.dumps(labels))
     Path("idle.py").write_text(IDLE)
-    theirs = plain("decode", files=files, threads=machine.cores())
+    time.sleep(2)  # a file that is younger is not trusted to be finished
     lb.add_dataset("copies", "copies", quiet=True)
-    ours = seconds(command("run", "-d", "copies", "--plugin=idle.py", "--device=cpu"))
+    rounds = [
+        (
+            seconds(command("run", "-d", "copies", "--plugin=idle.py", "--device=cpu", f"--seed={seed}")),
+            plain("decode", files=files, threads=machine.cores()),
+        )
+        for seed in range(3)
+    ]
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     report(f"An idle plugin, {len(files):,} images", ours, theirs, 0.8)
 
 
 def yolo(arguments: argparse.Namespace) -> None:
-    if not arguments.bdd:
-        return print("yolo val: not measured. Give --bdd, on a machine with a GPU.")
-    on_gpu, summary = bool(shutil.which("nvidia-smi")), lb.add_dataset("bdd", arguments.bdd, partial=True, quiet=True)
+    """The weights must be trained on BDD100K's classes: untrained ones drown Ultralytics' NMS in boxes."""
+    if not (arguments.bdd and (weights := arguments.yolo)):
+        return print("yolo val: not measured. Give --bdd and --yolo, on a machine with a GPU.")
+    on_gpu = bool(shutil.which("nvidia-smi"))
+    lb.add_dataset("bdd", arguments.bdd, partial=True, quiet=True)
     data = lb.export_dataset("bdd", "exported", format="yolo", splits="val", quiet=True) / "data.yaml"
-    if not (weights := arguments.yolo):
-        plain("untrained_yolo", path=str(weights := "val.pt"), classes=list(summary.splits["val"].classes))
     options = {"weights": str(weights), "data": str(data), "device": 0 if on_gpu else "cpu", "workers": machine.cores()}
     options |= {"quantize": 16} if on_gpu else {}
     theirs = min(plain("yolo_val", **options, batch=size) for size in ((32, 32, 64, 128) if on_gpu else (1, 1, 8)))

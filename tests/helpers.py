@@ -177,7 +177,7 @@ class FileServer(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.files, self.cut, self.requests = {}, {}, []
+        self.files, self.cut, self.requests, self.can_resume = {}, {}, [], True
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -194,6 +194,7 @@ class _Handler(BaseHTTPRequestHandler):
         name = self.path.lstrip("/")
         start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")[0])
         self.server.requests.append((name, start))
+        start *= self.server.can_resume
         content = self.server.files.get(name)
         if content is None:
             return self.send_error(404)

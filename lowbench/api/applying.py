@@ -1,6 +1,5 @@
 """Enhancing and denoising loose images."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +11,7 @@ from lowbench.api.workers import pool_for
 from lowbench.common import digests, folders
 from lowbench.common.errors import LowbenchError, count, some
 from lowbench.common.reporter import Reporter
-from lowbench.data import images, loose
+from lowbench.data import files, images, loose
 from lowbench.data.names import IMAGE_SUFFIXES
 from lowbench.running import grid as grids, receipts, rendering
 from lowbench.running.catalog import Catalog
@@ -94,10 +93,8 @@ def _for_folder(root: Path, out: Path, reporter: Reporter) -> dict[Path, Path]:
 
 
 def _require_writable(targets: dict[Path, Path]) -> None:
-    if garbled := [
-        ascii(str(path)) for pair in targets.items() for path in pair if re.search("[\udc80-\udcff]", str(path))
-    ]:
-        raise LowbenchError(f"The name of {garbled[0]} is not UTF-8. Rename it.")
+    for path in (*targets, *targets.values()):
+        files.require_utf8(str(path))
     parents = {parent for path in targets.values() for parent in path.parents}
     if blocked := [*filter(Path.is_file, parents), *filter(Path.is_dir, targets.values())]:
         raise LowbenchError(f"The {'file' if blocked[0].is_file() else 'folder'} {blocked[0]} is in the way.")

@@ -45,7 +45,8 @@ def leaderboard(
         return _write(_submitted(folders.absolute(submissions)), folders.absolute(out or _PUBLISHED))
     with database.opened() as db:
         if out:
-            return _write(_stored(db, local=False), folders.absolute(out))
+            with db.atomic():
+                return _write(_stored(db, local=False), folders.absolute(out))
         from lowbench.api import galleries as drawing
 
         drawing.draw_missing(db, listed(galleries), listed(plugins), quiet)
@@ -53,7 +54,8 @@ def leaderboard(
 
 
 def refresh(db: Database) -> Path:
-    with filelock.FileLock(f"{_local()}.lock"):  # or an older view could be written last
+    # Without the lock an older view could be written last, and without the transaction a run could vanish midway.
+    with filelock.FileLock(f"{_local()}.lock"), db.atomic():
         return _write(_stored(db, local=True), _local())
 
 

@@ -3,7 +3,7 @@
 import msgspec
 
 from lowbench.api import leaderboards
-from lowbench.store import database, predictions, runs
+from lowbench.store import database, runs
 from lowbench.store.records import Result
 
 
@@ -32,8 +32,8 @@ def remove_runs(*names: str) -> list[Result]:
 def export_run(run: str) -> bytes:
     """A run's predictions as COCO results JSON, with images by file name and the model's own class names."""
     with database.opened() as db:
-        pipeline, images = runs.inputs(db, runs.resolve(db, run))
-        stored = predictions.load(db, pipeline, [key for _, key in images])
+        run = runs.resolve(db, run)
+        images, stored = runs.inputs(db, run)[1], runs.predictions_of(db, run)
     columns = (stored.image, stored.label, stored.xywh, stored.score)
     return msgspec.json.encode(
         [

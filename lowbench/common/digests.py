@@ -49,25 +49,40 @@ def visible_files(folder: Path) -> list[Path]:
     return [Path(entry) for entry in visible_entries(folder)]
 
 
-def visible_entries(folder: str | Path, visited: set[str] | None = None, depth: int = 0) -> Iterator[os.DirEntry[str]]:
-    """Every file below `folder`, through links, without hidden files and what tools leave behind."""
-    visited = set() if visited is None else visited
-    if (real := os.path.realpath(folder)) in visited:
+def visible_entries(
+    folder: str | Path, strict: bool = False, above: tuple[str, ...] = ()
+) -> Iterator[os.DirEntry[str]]:
+    """Every file below `folder`, through links, without hidden files and what tools leave behind.
+
+    With `strict`, what cannot be reached is an error, since leaving it out would shrink a dataset unnoticed.
+    """
+    if (real := os.path.realpath(folder)) in above:
         return
-    if depth > MAX_FOLDER_DEPTH:
+    if len(above) > MAX_FOLDER_DEPTH:
         raise LowbenchError(f"{folder} is over the limit of {MAX_FOLDER_DEPTH} folders deep.")
-    visited.add(real)
     try:
         entries = sorted((entry for entry in os.scandir(folder) if is_visible(entry.name)), key=attrgetter("name"))
-    except OSError:
+    except OSError as error:
+        if strict:
+            raise LowbenchError(f"Cannot read the folder {folder}: {error.strerror}.") from error
         return
     yield from (entry for entry in entries if entry.is_file())
-    for child in [entry for entry in entries if entry.is_dir()]:
-        yield from visible_entries(child.path, visited, depth + 1)
+    for entry in entries:
+        if entry.is_dir():
+            yield from visible_entries(entry.path, strict, (*above, real))
+        elif strict and entry.is_symlink() and not entry.is_file():
+            raise LowbenchError(f"The link {entry.path} leads nowhere. Mend or remove it.")
 
 
 def is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
+    return not name.startswith(".") and name not in (
+        "__MACOSX",
+        "__pycache__",
+        "Thumbs.db",
+        "desktop.ini",
+        "lost+found",
+        "System Volume Information",
+    )
 
 
 def stamp(status: os.stat_result) -> str:

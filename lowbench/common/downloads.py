@@ -1,5 +1,7 @@
 """Downloads that resume, and that appear under their name only once they are verified."""
 
+import glob
+import re
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -58,6 +60,11 @@ def download(url: str, target: Path, fault: Callable[[Path], str | None], progre
                 progress=lambda done, total: progress(f"Downloading {target.name}", done, total),
             )
         except (OSError, gdown.exceptions.DownloadError) as error:
+            parts = list(incoming.parent.glob(f"{glob.escape(incoming.name)}*.part"))
+            if parts and re.search(r"did not honor|\b416 Client Error", str(error)):  # the server cannot resume
+                for part in parts:
+                    part.unlink()
+                raise NotReady(f"{url} cannot be resumed. Repeat the command to start it anew.") from error
             raise NotReady(f"Could not download {url}: {root_cause(error)}.") from error
         if reason := fault(incoming):
             if "web page" in (impostors.of_file(incoming) or ""):

@@ -31,11 +31,16 @@ def absolute(path: str | os.PathLike[str], start: str | Path = "") -> Path:
     return Path(os.path.abspath(Path(start, os.path.expanduser(path))))  # noqa: PTH100, PTH111
 
 
+def beside(path: Path) -> Path:
+    """A new, hidden name for what will become `path`."""
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that takes the place of `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    unfinished = beside(path)
     try:
         with unfinished.open("wb") as file:
             yield file

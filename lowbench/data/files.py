@@ -1,12 +1,15 @@
 """A dataset's files, read in place whether they lie in folders or in zips."""
 
 import codecs
+import contextlib
 import functools
 import io
 import lzma
 import os
 import re
 import shutil
+import sys
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +21,7 @@ import msgspec
 
 from lowbench.common import digests, folders, impostors
 from lowbench.common.errors import LowbenchError
+from lowbench.data.names import last_part
 
 MAX_FILE_BYTES = 2 << 30
 MAX_TEXT_BYTES = 64 << 20
@@ -40,7 +44,7 @@ class File(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def name(self) -> str:
-        return str(self).replace("\\", "/").rpartition("/")[2]
+        return last_part(str(self))
 
     def read(self, most: int = -1) -> bytes:
         if most < 0:
@@ -110,11 +114,17 @@ def on_disk(root: Path) -> list[File]:
     if not root.exists():
         raise LowbenchError(f"{root} does not exist.")
     found = []
-    paths: Iterable[os.DirEntry[str] | Path] = digests.visible_entries(root) if root.is_dir() else [root]
+    paths: Iterable[os.DirEntry[str] | Path] = digests.visible_entries(root, strict=True) if root.is_dir() else [root]
     for path in paths:
+        require_utf8(os.fspath(path))
         status = path.stat()
         found.append(File(os.fspath(path), None, status.st_size, digests.stamp(status)))
     return found
+
+
+def require_utf8(path: str) -> None:
+    if not path.isascii() and re.search("[\udc80-\udcff]", path):
+        raise LowbenchError(f"The name of {path!a} is not UTF-8. Rename it.")
 
 
 def one(path: Path) -> File:
@@ -173,6 +183,14 @@ def _unpack(inner: File) -> str:
     return str(target)
 
 
-@functools.lru_cache(maxsize=16)
 def _archive(path: str, stamp: str) -> zipfile.ZipFile:
+    """Early releases of Python 3.12 and 3.13 misread a zip that threads share."""
+    is_shareable = not ((3, 12) <= sys.version_info < (3, 12, 9) or (3, 13) <= sys.version_info < (3, 13, 2))
+    return _opened_zip(path, stamp, 0 if is_shareable else threading.get_ident())
+
+
+@functools.lru_cache(maxsize=64)
+def _opened_zip(path: str, stamp: str, thread: int) -> zipfile.ZipFile:
+    with contextlib.suppress(UnicodeDecodeError):  # macOS writes names in UTF-8 without saying so
+        return zipfile.ZipFile(path, metadata_encoding="utf-8")
     return zipfile.ZipFile(path)

@@ -1,10 +1,13 @@
 """From an image file to the pixels that plugins see."""
 
+import contextlib
 import functools
 import importlib.metadata
 import io
+import re
+import struct
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +15,6 @@ import numpy as np
 import PIL
 import PIL.Image
 import PIL.ImageFile
-import PIL.ImageOps
 import PIL.ImageStat
 
 from lowbench.common import digests, folders, impostors
@@ -38,8 +40,14 @@ WRITERS: dict[str, dict[str, Any]] = {
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF")
 _OPENCV_WHEELS = [f"opencv{contrib}-python{headless}" for contrib in ("", "-contrib") for headless in ("", "-headless")]
 _ORIENTATION = 0x0112
+_TURNS = {
+    number: PIL.Image.Transpose[name]
+    for number, name in enumerate(
+        ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"], 2
+    )
+}
 _ROUGH_SIDE = 64
-_DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError)
+_DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error, PIL.Image.DecompressionBombError)
 
 
 @functools.cache
@@ -59,8 +67,8 @@ def decode(content: bytes, exif: bool, rough: bool = False) -> Image:
             raise ValueError(f"{picture.width}×{picture.height} is over the limit of {MAX_PIXELS:,} pixels")
         if rough:
             picture.draft(None, (_ROUGH_SIDE, _ROUGH_SIDE))
-        if exif:
-            picture = PIL.ImageOps.exif_transpose(picture)
+        if exif and (turn := _TURNS.get(_orientation(picture))) is not None:
+            picture = picture.transpose(turn)
         if picture.mode.startswith("I;16"):  # convert() would clip these at 255
             picture = PIL.Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
         elif picture.mode in ("I", "F"):
@@ -134,15 +142,21 @@ def save(image: Image, path: Path) -> None:
         file.write(encode(image, path.suffix))
 
 
-def _exif(picture: PIL.Image.Image) -> Mapping[int, Any]:
-    """Asked for a PNG's EXIF that is not in its header, Pillow would decode all the pixels."""
-    return picture.getexif() if "exif" in picture.info or picture.format == "TIFF" else {}
+def _orientation(picture: PIL.Image.Image) -> int:
+    """As EXIF or XMP has it, and 1 where that is damaged. Pillow turns a TIFF by itself."""
+    # Asked for a PNG's EXIF that is not in its header, Pillow would decode all the pixels.
+    if picture.format == "TIFF" or not any(re.search("exif|xmp", str(key)) for key in picture.info):
+        return 1
+    with contextlib.suppress(Exception):
+        if (found := picture.getexif().get(_ORIENTATION)) in _TURNS:
+            return int(found)
+    return 1
 
 
 def plain_suffix(content: bytes) -> str | None:
     """The extension of a file that every tool decodes to the same pixels, or None."""
     with _opened(content) as picture:
-        is_plain = picture.mode in ("RGB", "L") and picture.getexif().get(_ORIENTATION, 1) == 1
+        is_plain = picture.mode in ("RGB", "L") and _orientation(picture) == 1
         return {"JPEG": ".jpg", "PNG": ".png"}.get(picture.format or "") if is_plain else None
 
 
@@ -220,16 +234,14 @@ def measure(file: File) -> ImageFile:
     try:
         picture = _opened(content)
         rough = decode(content, exif=False, rough=True)
-        orientation = _exif(picture).get(_ORIENTATION)
     except (LowbenchError, *_DECODE_ERRORS):
         return ImageFile(file, digests.of_bytes(content), 0, 0)  # `run` and `data check` name it
     grey = PIL.Image.fromarray(rough).convert("L")
-    turned = int(orientation or 1) if orientation in range(1, 9) else 1
     return ImageFile(
         file,
         digests.of_bytes(content),
         *picture.size,
-        turned,
+        _orientation(picture),
         PIL.ImageStat.Stat(grey).mean[0],
         likeness.fingerprint(grey),
         picture.format == "JPEG" and picture.mode in ("RGB", "L"),

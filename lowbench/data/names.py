@@ -18,6 +18,10 @@ def stem(name: str) -> str:
     return plain
 
 
+def last_part(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
 class NameIndex(Generic[T]):
     def __init__(self, named: Iterable[tuple[str, T]]) -> None:
         self._by_ending: dict[str, list[tuple[str, T]]] = defaultdict(list)
@@ -29,7 +33,7 @@ class NameIndex(Generic[T]):
         """Those whose path shares the longest ending with `name`. The extension only breaks ties."""
         found = next((self._by_ending[each] for each in _endings(name) if each in self._by_ending), [])
         if len(found) > 1:
-            file = name.replace("\\", "/").rpartition("/")[2]
+            file = last_part(name)
             found = [each for each in found if each[0].endswith(file)] or found
         return [value for _, value in found]
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lowbench.common.errors import LowbenchError
 from lowbench.data import files, yolo
-from lowbench.data.coco import Category, Id
+from lowbench.data.coco import Category, Id, plain_id
 from lowbench.data.files import File
 from lowbench.data.scalabel import Corners
 from lowbench.plugin.outputs import MAX_BOXES
@@ -98,9 +98,11 @@ def parse(path: Path) -> Parsed:
 
 def _coco(file: File, document: _Results) -> Parsed:
     rows = document.annotations
-    names = {image.id: image.file_name for image in document.images}
+    names = {plain_id(image.id): image.file_name for image in document.images}
     by_name = bool(names) or all(row.file_name for row in rows)
-    references = [(row.file_name or names.get(row.image_id or 0)) if by_name else row.image_id for row in rows]
+    references = [
+        (row.file_name or names.get(plain_id(row.image_id or 0))) if by_name else row.image_id for row in rows
+    ]
     labels = [row.category_name or row.category_id for row in rows]
     for column, lacking in ((references, "image_id of a known image"), (labels, "category_name or category_id")):
         if None in column:

@@ -11,7 +11,7 @@ from lowbench.common.errors import LowbenchError, count, some
 from lowbench.data import class_numbers
 from lowbench.data.coco import Id, plain_id
 from lowbench.data.dataset import Sample, Split
-from lowbench.data.names import NameIndex, stem
+from lowbench.data.names import NameIndex, last_part, stem
 from lowbench.data.prediction_files import Parsed
 
 _OUTSIDE = -1
@@ -83,7 +83,7 @@ def _positions(parsed: Parsed, split: Split, hints: Hints) -> list[int]:
         return [{inside[each.serial] for each in samples if each.serial in inside} for samples in fits]
 
     fits = _reading(parsed, split, hints, within)
-    if unknown := [_shown(image) for image, samples in zip(parsed.images, fits, strict=True) if not samples]:
+    if unknown := [last_part(str(image)) for image, samples in zip(parsed.images, fits, strict=True) if not samples]:
         raise LowbenchError(
             f"The predictions name {count(len(unknown), 'image')} that {split.dataset.name} does not have: "
             f"{some(unknown)}. Name images by file name, by stem, or by the ids of `lowbench data export`."
@@ -92,9 +92,11 @@ def _positions(parsed: Parsed, split: Split, hints: Hints) -> list[int]:
     for image, samples, found in zip(parsed.images, fits, within(fits), strict=True):
         if len(found) > 1:
             namesakes = some([split.samples[index].name for index in sorted(found)])
-            raise LowbenchError(f"'{_shown(image)}' fits several images of {split.title}: {namesakes}.")
+            raise LowbenchError(f"'{last_part(str(image))}' fits several images of {split.title}: {namesakes}.")
         if len({each.photograph for each in samples}) > 1 and not hints.split_is_named:
-            raise LowbenchError(f"Several splits have an image '{_shown(image)}'. Say which is meant with --split.")
+            raise LowbenchError(
+                f"Several splits have an image '{last_part(str(image))}'. Say which is meant with --split."
+            )
         positions.append(found.pop() if found else _OUTSIDE)
     for position, times in Counter(positions).items():
         if times > 1 and position != _OUTSIDE:
@@ -145,7 +147,3 @@ def _refuse_other_box_forms(xywh: NDArray[np.float64], truth: NDArray[np.float64
     is_suspect = could_be_corners(xywh).all() and could_be_corners(truth).mean() < 0.8
     if is_suspect and len(np.unique(xywh[:, 0])) >= _ENOUGH_BOXES_TO_JUDGE:
         raise LowbenchError("The boxes look like x1, y1, x2, y2. They must be x, y, width, height in pixels.")
-
-
-def _shown(image: Id) -> str:
-    return str(image).replace("\\", "/").rpartition("/")[2]

@@ -100,9 +100,15 @@ def with_splits(dataset: Dataset, lists: dict[str, list[str]]) -> Dataset:
 
 def _table(file: File) -> list[Row]:
     lines = list(file.lines(keep_spaces=True))
-    last = next((line for _, line in reversed(lines) if line.strip(",;\t| ")), "")
+    last = [line for _, line in lines[-20:] if line.strip(",;\t| ")]
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        """A decimal comma splits some rows, and the delimiter splits all."""
+        widths = [len(row) for row in csv.reader(last, delimiter=delimiter)]
+        return sum(width > 1 for width in widths), widths[-1] if widths else 0
+
     try:
-        delimiter = max(",;\t|", key=lambda each: len(next(csv.reader([last], delimiter=each), ())))
+        delimiter = max(";\t|,", key=fit)
         reader = csv.reader((f"{line}\n" for _, line in lines), delimiter=delimiter, skipinitialspace=True)
         rows = [(lines[reader.line_num - 1], [" ".join(cell.split()) for cell in row]) for row in reader]
     except csv.Error as error:

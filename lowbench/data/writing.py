@@ -1,7 +1,6 @@
 """Writes splits as a COCO or YOLO dataset."""
 
 import contextlib
-import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 import numpy as np
 
+from lowbench.common import folders
 from lowbench.common.errors import LowbenchError
 from lowbench.common.reporter import Reporter
 from lowbench.data import images
@@ -37,7 +37,7 @@ def new_folder(target: Path) -> Iterator[Path]:
     """A folder that becomes `target` only once it is complete."""
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise LowbenchError(f"{target} exists already. Choose an empty or a new folder.")
-    unfinished = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    unfinished = folders.beside(target)
     unfinished.mkdir(parents=True)
     try:
         yield unfinished

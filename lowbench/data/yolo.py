@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 import msgspec
 
 from lowbench.common.errors import LowbenchError, count, some
-from lowbench.data import slicing
+from lowbench.data import files, slicing
 from lowbench.data.dataset import ALL, Dataset, LabelledBox, Sample, Size, default_split, pack, split_name
 from lowbench.data.files import File, Tree
 from lowbench.data.images import Pictures
@@ -22,11 +22,13 @@ FORMAT = "yolo"
 _Places = str | list[str] | None
 # Ultralytics accepts boxes that overhang their image by a little. Far larger numbers are pixels.
 _LARGEST_FRACTION = 2.0
+_UNREAD = (".avif", ".dng", ".heic", ".heif", ".jp2", ".mpo")
+"""Ultralytics reads these too, so they may not be passed over."""
 _MAX_DESCRIPTION_BYTES = 1 << 20
 
 
 class _Description(msgspec.Struct):
-    names: list[str | int] | dict[int, str | int]
+    names: list[str] | dict[int, str]
     path: str | None = None
     train: _Places = None
     val: _Places = None
@@ -41,8 +43,8 @@ class _Description(msgspec.Struct):
         return {split_name(name): [at] if isinstance(at, str) else at for name, at in given.items() if at}
 
 
-def descriptions(files: list[File]) -> list[File]:
-    found = [file for file in files if (file.member or file.path)[-5:].lower().endswith((".yaml", ".yml"))]
+def descriptions(candidates: list[File]) -> list[File]:
+    found = [file for file in candidates if (file.member or file.path)[-5:].lower().endswith((".yaml", ".yml"))]
     return [
         file
         for file in found
@@ -54,8 +56,8 @@ def class_names(file: File) -> list[str]:
     names = _parse(file).names
     if isinstance(names, dict) and sorted(names) != list(range(len(names))):
         raise LowbenchError(f"{file}: the names must be numbered from 0, without a gap.")
-    listed = [str(names[index]).strip() for index in range(len(names))]
-    if not listed or len(set(listed)) < len(listed):
+    listed = [names[index].strip() for index in range(len(names))]
+    if not (listed and all(listed)) or len(set(listed)) < len(listed):
         raise LowbenchError(f"{file}: there must be at least one class, each with a name of its own.")
     return listed
 
@@ -67,7 +69,11 @@ def folders_named_in(file: File) -> list[Path]:
     for place in (place for places in description.places().values() for place in places):
         path = next(filter(Path.exists, map(Path, _candidates(file, description, place))), None)
         if path:
-            found += [path, Path(_label_path(f"{path}/"))] if path.is_dir() else [path.parent]
+            holders = {path} if path.is_dir() else {Path(line).parent for _, line in files.one(path).lines()}
+            found += [
+                each for own in sorted(holders) if own.is_absolute() for each in (own, Path(_label_path(f"{own}/")))
+            ]
+            found += [] if path.is_dir() else [path.parent]
     return list(filter(Path.exists, found))
 
 
@@ -84,15 +90,18 @@ def read(name: str, file: File, tree: Tree, pictures: Pictures) -> Dataset:
         raise LowbenchError(
             f"{file}: no image was found at {some(places) or 'train, val or test'}. YOLO labels need their images."
         )
+    folders = set(map(posixpath.dirname, paths))
+    if others := [path for path in by_path if path.lower().endswith(_UNREAD) and posixpath.dirname(path) in folders]:
+        raise LowbenchError(f"lowbench cannot read {count(len(others), 'image')}: {some(others)}. Convert them to PNG.")
     measured = pictures.measure([by_path[path] for path in paths])
     if unreadable := [str(image.file) for image in measured if not image.width]:
         raise LowbenchError(f"{count(len(unreadable), 'image')} cannot be decoded: {some(unreadable)}.")
     namesakes = Counter(stem(posixpath.basename(path)) for path in paths)
     root = posixpath.commonpath([posixpath.dirname(path) for path in paths])
-    samples = []
+    by_stem, samples = {stem(path): each for path, each in by_path.items()}, []  # in any letter case
     for path, image in zip(paths, measured, strict=True):
         short = posixpath.basename(path)
-        labels = by_path.get(_labels_of(path))
+        labels = by_path.get(_labels_of(path)) or by_stem.get(stem(_labels_of(path)))
         boxes = _boxes(labels, len(classes), image.size(True), bool(description.kpt_shape)) if labels else []
         own_name = short if namesakes[stem(short)] == 1 else posixpath.relpath(path, root)
         samples.append(Sample(own_name, slicing.photograph(name, short, image.sha256), {}, pack(boxes), image))
@@ -159,7 +168,10 @@ def _parse(file: File) -> _Description:
 
     file.require_within(_MAX_DESCRIPTION_BYTES, "a data.yaml")
     try:  # not by libyaml, which deep nesting crashes
-        return msgspec.convert(yaml.safe_load(file.read()), _Description, strict=False)
+        typed, as_written = (yaml.load(file.read(), loader) for loader in (yaml.SafeLoader, yaml.BaseLoader))
+        if isinstance(typed, dict) and as_written.get("names"):  # a class may be called no, or 010
+            typed["names"] = as_written["names"]
+        return msgspec.convert(typed, _Description, strict=False, str_keys=True)
     except (yaml.YAMLError, ValueError, OverflowError, msgspec.ValidationError) as error:
         raise LowbenchError(f"{file}: {' '.join(str(error).split())}.") from error
     except RecursionError:

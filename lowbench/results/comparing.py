@@ -14,7 +14,7 @@ from lowbench.results.pairing import Pair
 from lowbench.results.resamples import WHOLE, Resampled
 from lowbench.scoring import bootstrap, errors
 from lowbench.scoring.evaluation import Evaluation
-from lowbench.store import predictions, runs
+from lowbench.store import runs
 from lowbench.store.records import Result
 
 
@@ -46,8 +46,7 @@ def compare(db: Database, split: Split, pairs: Sequence[Pair], settings: Setting
 
 
 def evaluation(db: Database, result: Result, split: Split) -> Evaluation:
-    pipeline, images = runs.inputs(db, result.run)
-    stored = predictions.load(db, pipeline, [key for _, key in images])
+    stored = runs.predictions_of(db, result.run)
     return scoring.evaluate(stored, result.mapping, split, result.board)
 
 

@@ -50,6 +50,7 @@ class Process:
                 stderr=output,
                 env=_KEEP_FREED_MEMORY | _HUGE_PAGES | _KEEP_KERNELS | threads | dict(os.environ) | state,
                 start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._outbox.put((conditions, self._log))
@@ -101,8 +102,8 @@ class Process:
         if hung := self._silence > allowed:
             reason = f"it hung: no answer in {allowed:.3g} s. If it is only slow, raise --timeout."
         elif code < 0:
-            hint = ", as happens when memory runs out" if signal.Signals(-code).name == "SIGKILL" else ""
-            reason = f"its process was ended by {signal.Signals(-code).name}{hint}."
+            name = {each.value: each.name for each in signal.Signals}.get(-code, f"signal {-code}")
+            reason = f"its process was ended by {name}{', as happens when memory runs out' * (name == 'SIGKILL')}."
         else:
             reason = f"its process exited with status {code}."
         with self._log.open("a", encoding="utf-8") as log:
@@ -136,7 +137,7 @@ def end_process_group(leader: int) -> None:
     """Kill a worker, with whatever its plugins have started."""
     with contextlib.suppress(OSError):  # it has ended already
         if sys.platform == "win32":
-            os.kill(leader, signal.SIGTERM)
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
         else:
             os.killpg(leader, signal.SIGKILL)
 

@@ -11,6 +11,7 @@ from sqlite_utils import Database
 
 from lowbench.common import digests
 from lowbench.common.errors import LowbenchError, unknown
+from lowbench.store import predictions
 from lowbench.store.database import as_json, writing
 from lowbench.store.records import Board, Definition, Failure, Origin, Result, Scored, Stage
 
@@ -120,7 +121,7 @@ def _replace_scores(db: Database, run: str, scored: Scored) -> None:
 
 def load(db: Database, ids: Sequence[str] | None = None, brief: bool = False) -> list[Result]:
     """These runs in this order, or all runs, the newest last. `brief` leaves out the slices' classes, their bulk."""
-    classes = f"iif(slice = '{_WHOLE}', classes, '{{}}') AS classes" if brief else "classes"
+    classes = f"CASE slice WHEN '{_WHOLE}' THEN classes ELSE '{{}}' END AS classes" if brief else "classes"
     columns = f"run, slice, images, objects, metrics, intervals, curves, {classes}"
     chosen, arguments = ("1", []) if ids is None else ("run IN (SELECT value FROM json_each(?))", [as_json(ids)])
     with db.atomic():
@@ -188,6 +189,11 @@ def inputs(db: Database, run: str) -> tuple[int, ImageSet]:
         "SELECT pipeline, images FROM runs JOIN image_sets ON digest = image_set WHERE id = ?", [run]
     ).fetchone()
     return pipeline, msgspec.json.decode(images, type=ImageSet)
+
+
+def predictions_of(db: Database, run: str) -> predictions.Stored:
+    pipeline, images = inputs(db, run)
+    return predictions.load(db, pipeline, [key for _, key in images])
 
 
 def remove(db: Database, run: str) -> None:

@@ -8,7 +8,7 @@ from sqlite_utils import Database
 from lowbench.data.dataset import Split
 from lowbench.data.joining import SOURCE, SOURCES
 from lowbench.scoring.matching import Flags
-from lowbench.store import predictions, runs
+from lowbench.store import runs
 from lowbench.store.records import Mix, Result
 from lowbench.studies import advice, class_mixes, measuring
 from lowbench.studies.findings import Advice, TrainerFindings
@@ -73,8 +73,7 @@ def _confusion(db: Database, results: Sequence[Result], split: Split) -> dict[st
     )
     counts = np.zeros((len(SOURCES), len(classes), len(classes)), int)
     for result in results:
-        pipeline, images = runs.inputs(db, result.run)
-        stored = predictions.load(db, pipeline, [key for _, key in images])
+        stored = runs.predictions_of(db, result.run)
         answers = np.array(
             [classes.index(result.mapping[name]) if name in result.mapping else -1 for name in stored.names]
         )[stored.label]

@@ -13,7 +13,7 @@ from lowbench.results import recording, scoring
 from lowbench.scoring import bootstrap
 from lowbench.scoring.matching import Flags
 from lowbench.scoring.protocols import DEFAULT_RESAMPLES
-from lowbench.store import predictions, runs
+from lowbench.store import runs
 from lowbench.store.records import Board, Mix, Result
 from lowbench.studies.findings import Row, Score
 from lowbench.studies.quantities import Measured, Quantity
@@ -50,8 +50,7 @@ class Measurer:
         if known := memo.get():
             return known
         self._reporter.status(f"Resampling {result.name}")
-        pipeline, images = runs.inputs(self._db, result.run)
-        stored = predictions.load(self._db, pipeline, [key for _, key in images])
+        stored = runs.predictions_of(self._db, result.run)
         evaluation = scoring.evaluate(stored, self._split.dataset.map_labels(stored.names), self._split, self._board)
         [drawn] = self._sampler.draw([evaluation], list(self._conditions.values()), len(self._conditions))
         found: _Measures = {}

@@ -11,7 +11,7 @@ from sqlite_utils import Database
 from lowbench.common import digests, privacy
 from lowbench.common.errors import LowbenchError
 from lowbench.data.dataset import Split
-from lowbench.store import predictions, runs
+from lowbench.store import runs
 from lowbench.store.records import Result
 from lowbench.submitting import boxes, manifest as manifests, shortening
 from lowbench.submitting.manifest import Credit, Data, Entry, Manifest
@@ -38,8 +38,7 @@ def files(
         raise LowbenchError(f"The labels name images by paths of this machine, such as {private}. Make those relative.")
 
     def entry(run: Result, file: str) -> Entry:
-        pipeline, images = runs.inputs(db, run.run)
-        shortest = shortening.shortest(predictions.load(db, pipeline, [key for _, key in images]), run, split)
+        shortest = shortening.shortest(runs.predictions_of(db, run.run), run, split)
         found[file] = boxes.encode(shortest, names, board.task == "proposal")
         if len(found[file]) > manifests.MAX_FILE_BYTES:
             raise LowbenchError(f"The predictions of {run.name} are over {manifests.MAX_FILE_BYTES >> 20} MiB, packed.")

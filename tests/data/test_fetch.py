@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import os
 import shutil
@@ -86,3 +87,13 @@ def test_the_command_fetches_the_real_labels_from_a_mirror(shared, server):
 def test_the_labels_can_be_fetched_alone(source, server):
     test = lb.fetch_dataset("exdark", accept_terms=True, mirror=server.url, labels_only=True).splits["test"]
     assert (test.images_present, test.objects) == (0, 6) and "ExDark.zip" not in dict(server.requests)
+
+
+def test_a_server_that_cannot_resume_does_not_block_the_download_for_good(source, server):
+    server.cut["ExDark.zip"], server.can_resume = 2 << 20, False
+    with pytest.raises(lb.NotReady):
+        fetch(server)
+    server.cut.clear()
+    with contextlib.suppress(lb.NotReady):
+        fetch(server)
+    assert fetch(server).splits["test"].images_present == 6

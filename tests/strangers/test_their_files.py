@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import lowbench as lb
 from helpers import make_exdark, run, write
+from lowbench.data import files, images
 
 SAVINGS = {
     "Windows line ends": lambda text: text.replace("\n", "\r\n"),
@@ -148,3 +149,49 @@ def test_a_zip_with_a_nameless_member_is_read(tiny):
     ):
         pass
     assert lb.add_dataset("zipped", "data.zip", quiet=True).splits["test"].images_present == 6
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+def test_a_rotated_image_is_measured_as_it_is_decoded_and_as_pillow_turns_it(suffix, orientation):
+    exif, path = Image.Exif(), Path(f"a{suffix}").absolute()
+    exif[0x0112] = orientation
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(20, 40, 3), dtype=np.uint8)).save(path, exif=exif)
+    measured = images.measure(files.one(path))
+    pixels = images.load(measured, exif=True)
+    assert measured.size(True) == pixels.shape[1::-1] == ((20, 40) if orientation > 4 else (40, 20))
+    assert np.array_equal(pixels, ImageOps.exif_transpose(Image.open(path)))
+
+
+def test_damaged_exif_does_not_spoil_a_picture():
+    Image.new("RGB", (40, 20)).save(path := Path("a.jpg").absolute(), exif=b"Exif\0\0junk" * 4, dpi=(72, 72))
+    assert images.load(images.measure(files.one(path)), exif=True).shape == (20, 40, 3)
+
+
+def test_a_yolo_dataset_loses_no_image_and_no_label_unnoticed(tiny):
+    folder = lb.export_dataset("tiny", "away", format="yolo", quiet=True)
+    (folder / "labels/test/2015_00001.txt").rename(folder / "labels/test/2015_00001.TXT")
+    (folder / "images/alias").symlink_to("test")
+    write("yolo/list.txt", "\n".join(map(str, (folder / "images/test").iterdir())))
+    write("yolo/data.yaml", f"val: list.txt\nnames: [no, 010, {', '.join('cdefghijkl')}]")
+    val = lb.add_dataset("listed", "yolo", quiet=True).splits["val"]
+    assert (val.images, val.objects, list(val.classes)[:2]) == (6, 6, ["no", "010"])
+    assert lb.add_dataset("linked", folder, quiet=True).splits["test"].objects == 6
+    faults = {"a.heic": "Convert them", "\udce9.png": "not UTF-8", "gone.png": "leads nowhere"}
+    for name, message in faults.items():
+        (file := folder / "images/test" / name).symlink_to("missing" if "gone" in name else "2015_00001.png")
+        with pytest.raises(lb.LowbenchError, match=message):
+            lb.add_dataset("linked", folder, quiet=True)
+        file.unlink()
+
+
+def test_decimal_commas_between_semicolons(tiny):
+    table = write("s.csv", "image;lux\n2015_00001.png;1,5\n2015_00002.png;2,5\n")
+    assert lb.add_dataset("tiny", tiny, slices=table, quiet=True).splits["test"].slices["lux=1,5"] == 1
+
+
+def test_a_zip_from_macos_keeps_its_accents():
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("cafXX.jpg", "")
+    Path("a.zip").write_bytes(Path("a.zip").read_bytes().replace(b"XX", "é".encode()))
+    assert files.open_zips(Path(), files.on_disk(Path("a.zip").absolute())).files[0].name == "café.jpg"
