@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from typing import Any
 
 from lowbench.common import digests
@@ -17,6 +18,7 @@ from lowbench.running.messages import FAILURES_IN_A_ROW, Chunk, Computed, Failed
 from lowbench.running.shelf import LOADING_TIME_FACTOR, Loaded, Shelf
 
 _MOST_PIXELS_IN_A_BATCH = 64_000_000
+_SECONDS_FOR_QUICK_IMAGES = 0.2
 
 
 class Computing:
@@ -48,6 +50,7 @@ class Computing:
         for image, future in fetched.items():
             if not future.done():
                 self._shelf.begin(Step((), image), LOADING_TIME_FACTOR)
+                wait(fetched.values(), _SECONDS_FOR_QUICK_IMAGES)  # to wake for each would cost a tenth of decoding it
             try:
                 self._reached |= {(route, image): variant for route, variant in future.result().items()}
             except Exception as error:
