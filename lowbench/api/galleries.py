@@ -108,8 +108,8 @@ def _enhanced(result: Result, shown: Split, plugins: Sequence[PathLike], pool: P
             is_bundled = model.offer.source.origin == "bundled"
             if (
                 not now
-                or (now.parameters, now.files) != (before.parameters, before.files)
-                or not (is_bundled or now.code == before.code)
+                or now.without_versions != before.without_versions
+                or not (is_bundled or (now.code, now.files) == (before.code, before.files))
             ):
                 return []
         paths = [Path(folder, f"{number}.bmp") for number in range(len(shown.samples))]

@@ -58,6 +58,11 @@ class Identity(msgspec.Struct, frozen=True):
     def key(self) -> str:
         return digests.of_value(self)
 
+    @property
+    def without_versions(self) -> object:
+        """The model, its parameters and its weights, whatever code and libraries compute it."""
+        return self.kind, self.name, self.parameters, sorted(sha for name, sha in self.files if name[-3:] != ".py")
+
 
 class Identified(msgspec.Struct, frozen=True):
     identity: Identity

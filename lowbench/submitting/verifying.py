@@ -85,10 +85,7 @@ def _repeats(rerun: Result, submitted: Result) -> bool:
 
     def models(definition: Definition) -> object:
         """Without versions of code and libraries: the same result from others is what reproducing means."""
-        stages = [
-            (each.kind, each.name, each.parameters, sorted(sha for _, sha in each.files)) for each in definition.stages
-        ]
-        return stages, definition.seed, definition.precision
+        return [each.without_versions for each in definition.stages], definition.seed, definition.precision
 
     return (
         not rerun.made_elsewhere
