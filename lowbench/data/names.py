@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif")
@@ -20,6 +20,12 @@ def stem(name: str) -> str:
 
 def last_part(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
+
+
+def place_finder(names: Sequence[str]) -> Callable[[str], int | None]:
+    """Finds a name's place among `names`. An exact match wins over one by stem."""
+    places = {spelling(name): at for spelling in (stem, str) for at, name in enumerate(names)}
+    return lambda name: places.get(name, places.get(stem(name)))
 
 
 class NameIndex(Generic[T]):

@@ -10,7 +10,7 @@ from lowbench.common.errors import LowbenchError, count, some
 from lowbench.data import slicing
 from lowbench.data.dataset import USUAL_SPLITS, Dataset, split_name
 from lowbench.data.files import File
-from lowbench.data.names import IMAGE_SUFFIXES, NameIndex, stem
+from lowbench.data.names import IMAGE_SUFFIXES, NameIndex, place_finder
 
 _HEADING_OF_NAMES = re.compile(r"im(age|g)|name|file|path|stem", re.IGNORECASE)
 
@@ -86,15 +86,14 @@ def with_splits(dataset: Dataset, lists: dict[str, list[str]]) -> Dataset:
     """A list is a split only while the dataset has every image of it."""
     if not lists:
         return dataset
-    samples = dataset.listed
-    places = {key: at for spelling in (stem, str) for at, each in enumerate(samples) for key in [spelling(each.name)]}
+    place_of = place_finder([sample.name for sample in dataset.listed])
     splits, notes = dict(dataset.splits), list(dataset.notes)
     for split, names in lists.items():
-        found = [places.get(name, places.get(stem(name), -1)) for name in names]
-        if lost := [name for name, place in zip(names, found, strict=True) if place < 0]:
+        found = [place_of(name) for name in names]
+        if lost := [name for name, place in zip(names, found, strict=True) if place is None]:
             notes.append(f"The split {split} cannot be used, since the dataset no longer has {some(lost)}.")
         else:
-            splits[split] = sorted(place for place in found if place < len(dataset.samples))
+            splits[split] = sorted(place for place in found if place is not None and place < len(dataset.samples))
     return msgspec.structs.replace(dataset, splits=splits, listed_splits=[*dataset.listed_splits, *lists], notes=notes)
 
 

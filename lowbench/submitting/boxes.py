@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from lowbench.common.errors import LowbenchError, count, some
-from lowbench.data.names import stem
+from lowbench.data.names import place_finder
 from lowbench.plugin.outputs import MAX_BOXES
 from lowbench.store.predictions import NO_CLASS, Stored
 
@@ -45,11 +45,11 @@ def encode(stored: Stored, images: Sequence[str], are_proposals: bool) -> bytes:
 
 def read(path: Path, images: Sequence[str], are_proposals: bool) -> Stored:
     """Every image must have its line, even if that holds no box."""
-    places = {key: at for spelling in (stem, str) for at, name in enumerate(images) for key in [spelling(name)]}
+    place_of = place_finder(images)
     found: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
     codes, total = dict[str, int](), 0
     for where, line in _lines(path):
-        place, size = places.get(line.image, places.get(stem(line.image))), len(line.boxes)
+        place, size = place_of(line.image), len(line.boxes)
         if place is None or place in found:
             fault = "is no image of the split" if place is None else "is listed twice"
             raise LowbenchError(f"{where}: {line.image[:100]!r} {fault}.")

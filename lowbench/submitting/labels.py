@@ -8,7 +8,7 @@ import msgspec
 from lowbench.common.errors import LowbenchError, NotReady, count, some
 from lowbench.data import bdd100k, exdark
 from lowbench.data.dataset import Dataset, Split
-from lowbench.data.names import stem
+from lowbench.data.names import place_finder
 from lowbench.submitting.manifest import Data
 
 
@@ -54,12 +54,12 @@ def _standard(data: Data, splits: list[Split]) -> Split:
 def _listed(data: Data, dataset: Dataset, standard: list[Split]) -> Split:
     """It is named for the smallest standard split that holds it, so that no submitter names a board."""
     names = data.images or []
-    by_name = {key: sample for spelling in (stem, str) for sample in dataset.samples for key in [spelling(sample.name)]}
-    if strangers := [name for name in names if name not in by_name and stem(name) not in by_name]:
+    place_of = place_finder([sample.name for sample in dataset.samples])
+    if strangers := [name for name in names if place_of(name) is None]:
         raise LowbenchError(
             f"Its split has {count(len(strangers), 'image')} that {dataset.name} lacks: {some(strangers)}."
         )
-    wanted = {(by_name.get(name) or by_name[stem(name)]).name for name in names}
+    wanted = {dataset.samples[place].name for place in map(place_of, names) if place is not None}
     for home in sorted(standard, key=lambda split: len(split.samples)):
         part = replace(home, samples=[sample for sample in home.samples if sample.name in wanted])
         if len(part.samples) == len(names) and part.digest == data.digest:
